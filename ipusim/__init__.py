@@ -1,0 +1,1 @@
+"""Assemble, run, debug and test Graphcore IPU tile assembly."""

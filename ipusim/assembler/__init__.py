@@ -1,0 +1,1 @@
+"""From text to objects to a linked program."""

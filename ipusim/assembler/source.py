@@ -1,0 +1,44 @@
+"""Where a statement came from."""
+
+from collections.abc import Iterator, Mapping
+
+import attrs
+
+
+@attrs.frozen(cache_hash=True)
+class Location:
+    """A line of source, and the macro call or include that led to it."""
+
+    file: str
+    line: int
+    text: str = ""  # the line as its author wrote it
+    parent: "Location | None" = None  # the call or the include
+    macro: str | None = None  # the macro that `parent` calls; None if it is an include
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def chain(self) -> Iterator["Location"]:
+        """This line, then each line that led to it, innermost first."""
+        location: Location | None = self
+        while location is not None:
+            yield location
+            location = location.parent
+
+    def describe(self) -> list[str]:
+        """The line and the macro calls that led to it, a line of text each."""
+        lines = [f"{self}: {self.text.strip()}".rstrip(": ")]
+        for location in self.chain():
+            if location.macro is not None:
+                lines.append(f"in macro {location.macro}, called at {location.parent}")
+        return lines
+
+
+@attrs.frozen
+class SourceInfo:
+    """What the machine code does not say about one instruction word."""
+
+    location: Location
+    supervisor: bool
+    # The C macros in force that stand for registers: {"offsetPtr": "m0", "pair": "a0:1"}.
+    register_names: Mapping[str, str] = attrs.field(factory=dict, eq=False)

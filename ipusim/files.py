@@ -1,0 +1,30 @@
+"""Finding the files that ship with ipusim, and writing files safely."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+PACKAGE = Path(__file__).parent
+
+
+def bundled(folder: Literal["asm", "codelets"]) -> Path:
+    """A folder that lies inside the package in a wheel, and beside it in a checkout."""
+    inside = PACKAGE / "bundled" / folder
+    return inside if inside.is_dir() else PACKAGE.parent / folder
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only if all goes well."""
+    if path.exists() and not path.is_file():
+        yield path  # a device or a pipe holds nothing to lose, and must not be replaced
+        return
+    path = path.resolve()
+    draft = path.with_name(f".ipusim-{os.urandom(8).hex()}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

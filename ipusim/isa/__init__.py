@@ -1,0 +1,1 @@
+"""The instruction set: architectures, the instruction table, and what each row means."""

@@ -1,0 +1,62 @@
+"""The shape of a row of the instruction table, and of an instruction made from one."""
+
+from typing import Literal
+
+import attrs
+
+BUNDLE_BIT = 1 << 31
+
+
+@attrs.frozen(cache_hash=True)
+class Operand:
+    """One operand of a form, and the field of the word that holds it."""
+
+    # Registers: M, MP, A, AP, AQ. Numbers: u unsigned, s signed, hi the top 12 bits,
+    # r relocatable, t a branch target in words, run an offset into memory in words.
+    kind: str
+    # (highest bit, lowest bit) of each piece of the field, most significant piece first.
+    pieces: tuple[tuple[int, int], ...]
+    suffix: str = ""
+    read: bool = True
+    written: bool = False
+
+    @property
+    def width(self) -> int:
+        return sum(high - low + 1 for high, low in self.pieces)
+
+    @property
+    def file(self) -> str | None:
+        """The register file, "m" or "a", or None for a number."""
+        return self.kind[0].lower() if self.kind.isupper() else None
+
+    @property
+    def span(self) -> int:
+        """How many registers it names."""
+        return {"M": 1, "A": 1, "MP": 2, "AP": 2, "AQ": 4}.get(self.kind, 0)
+
+
+@attrs.frozen(eq=False)
+class Form:
+    """One row of the instruction table."""
+
+    mnemonic: str
+    operands: tuple[Operand, ...]
+    fixed: int
+    context: Literal["both", "worker", "supervisor"]
+    pipe: Literal["main", "aux"]
+    co_issues: bool
+    since: int  # the version of the first architecture that has it
+    category: Literal["plain", "control", "system"]
+    cost: int  # worker issue slots, at worst
+
+
+@attrs.frozen
+class Instruction:
+    """A form with its operands.
+
+    A register is its (lowest) number. A number is what the instruction works with: signed for
+    `s`, shifted into place for `hi`, and the field as it stands for the rest.
+    """
+
+    form: Form
+    operands: tuple[int, ...]

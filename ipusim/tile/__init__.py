@@ -1,0 +1,1 @@
+"""One simulated tile: its memory, contexts, timing, checks and engines."""

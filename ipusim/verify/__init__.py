@@ -1,0 +1,1 @@
+"""Codelets, their cases, and differential runs against a reference."""

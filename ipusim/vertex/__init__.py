@@ -1,0 +1,1 @@
+"""Vertex state: its fields, and their layout in tile memory."""

@@ -1,0 +1,1 @@
+"""What the user sees: listings, reports, traces, profiles and the debugger."""
