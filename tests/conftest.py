@@ -1,0 +1,38 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=5000
+)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Keep the tests out of the user's cache, in one that their processes share."""
+    if "IPUSIM_CACHE" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="ipusim-cache-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["IPUSIM_CACHE"] = folder.name
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of third-party sources and known encodings that may lie beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the PopLibs sources and known encodings in ../shared")
+    return folder
