@@ -1,0 +1,159 @@
+"""The abstract machine over which each instruction's meaning is written.
+
+A meaning is a function of the machine and of the instruction's operands, in assembly order. It
+runs once, when the instruction is translated, and the values that it combines become the code of
+both engines. It receives each operand as its parameter's annotation asks:
+
+- `Value`: a source. A register is `U32`, a pair `U32 * 2` and a quad `U32 * 4`, with any
+  broadcast already done. A number is `U32`, extended as its field says.
+- `Register`: an operand that the instruction writes.
+- `int`: a number that selects what the instruction does, and is known to Python.
+
+Every read sees the state from before the issue, and no write happens if the issue faults.
+"""
+
+import enum
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from ipusim.ir.types import Type
+from ipusim.ir.values import FALSE, TRUE, Value
+from ipusim.isa.arch import Arch
+
+
+class Fault(enum.IntEnum):
+    """Why an instruction stops the tile."""
+
+    MISALIGNED_ACCESS = 1
+    OUTSIDE_MEMORY = enum.auto()
+    NOT_INTERLEAVED = enum.auto()
+    DATA_CLASH = enum.auto()
+    FETCH_CLASH = enum.auto()
+    MISALIGNED_TARGET = enum.auto()
+    BAD_TARGET = enum.auto()
+    MISALIGNED_BODY = enum.auto()
+    MISALIGNED_VERTEX = enum.auto()
+    NOT_REPEATABLE = enum.auto()
+    WORKERS_ACTIVE = enum.auto()
+    SAME_DESTINATION = enum.auto()
+    BAD_OPERAND = enum.auto()
+    NO_SUCH_CSR = enum.auto()
+    OTHER_TILES = enum.auto()
+    UNKNOWN_MEANING = enum.auto()
+    FLOATING_POINT = enum.auto()
+    TRAP = enum.auto()
+
+
+class Use(enum.IntEnum):
+    """What a value can be put to that needs all of its bits defined."""
+
+    BRANCH = 1
+    ADDRESS = enum.auto()
+    REPEAT_COUNT = enum.auto()
+    ARITHMETIC = enum.auto()  # floating point that can trap
+    CONTROL = enum.auto()  # a control register
+
+
+class Register(Protocol):
+    """One or more 32-bit words of state."""
+
+    @property
+    def words(self) -> int: ...
+
+    @property
+    def value(self) -> Value:
+        """What it held before this issue, as `U32 * words`."""
+
+    def set(self, value: Value, when: Value = TRUE) -> None:
+        """Give it the bits of `value`, of any type that is as wide, as the issue completes."""
+
+
+class Machine(Protocol):
+    """One context of a tile, during one issue."""
+
+    arch: Arch
+    supervisor: bool
+    next_pc: Value  # the address after this instruction or bundle
+
+    def rare(self, condition: Value) -> Value:
+        """Whether any lane of a condition holds, where it seldom does in a hot loop.
+
+        Write `select(m.rare(c), general, ordinary)`, with `general` right for all inputs. The
+        general value is worked out only when it is needed. Hot loops are compiled without it:
+        they hand any issue that needs it to slower code, so each `rare` costs them one test.
+        """
+
+    def use(self, value: Value, purpose: Use) -> Value:
+        """`value`, which from here on counts as defined. The checks report it if it was not.
+
+        Without this, undefined bits flow on into the results, and nothing is reported.
+        """
+
+    def fault(self, fault: Fault, when: Value = TRUE, detail: Value | int = 0) -> None:
+        """Stop the tile. `detail` is the address or number that the message should name."""
+
+    # Floating point
+
+    def csr(self, name: str) -> Register:
+        """The raw word of a control register, by its name without the `$`."""
+
+    def raise_flags(
+        self, invalid: Value = FALSE, divide_by_zero: Value = FALSE, overflow: Value = FALSE
+    ) -> None:
+        """Set sticky flags, or trap, for each condition that holds in any lane.
+
+        To cost nothing in hot loops, a condition should be `select(rare, condition, False)`.
+        """
+
+    def accumulators(self, first: int, count: int, *, odd: bool = False) -> Register:
+        """The running sums (`$AACC[2u]`) or staging words (`$AACC[2u + 1]`) of `count` units.
+
+        Set 0 is units 0 to 7, and set 1 is units 8 to 15.
+        """
+
+    def weights(self, first: int, count: int, column: int) -> Register:
+        """`$CWEI_u_column` of `count` units, two words each."""
+
+    # Memory
+
+    def load(self, address: Value, type: Type) -> Value:
+        """Bytes, halves or words from tile memory."""
+
+    def store(self, address: Value, words: Value) -> None: ...
+
+    # Control
+
+    def branch(self, target: Value, when: Value = TRUE) -> None: ...
+
+    def repeat(self, count: Value, end: Value) -> None:
+        """Run the bundles from `next_pc` up to `end`, `count` times."""
+
+    def exit(self, status: Value) -> None: ...
+
+    def worker_active(self, worker: int) -> Value: ...
+
+    def launch(self, worker: Value, entry: Value, vertex: Value) -> None: ...
+
+    def sync(self) -> None:
+        """Wait until no worker is active."""
+
+
+Meaning = Callable[..., None]
+MEANINGS: dict[str, Meaning] = {}
+_Function = TypeVar("_Function", bound=Meaning)
+
+
+def meaning(*mnemonics: str) -> Callable[[_Function], _Function]:
+    """Make a function the meaning of every form of these mnemonics.
+
+    The first line of its docstring describes them in the instruction reference.
+    """
+
+    def register(function: _Function) -> _Function:
+        for mnemonic in mnemonics:
+            if mnemonic in MEANINGS:
+                raise ValueError(f"{mnemonic} already has a meaning")
+            MEANINGS[mnemonic] = function
+        return function
+
+    return register
