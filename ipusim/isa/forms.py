@@ -5,6 +5,7 @@ from typing import Literal
 import attrs
 
 BUNDLE_BIT = 1 << 31
+HIGH_SHIFT = 20  # of a `hi` operand
 
 
 @attrs.frozen(cache_hash=True)
@@ -33,6 +34,37 @@ class Operand:
     def span(self) -> int:
         """How many registers it names."""
         return {"M": 1, "A": 1, "MP": 2, "AP": 2, "AQ": 4}.get(self.kind, 0)
+
+    @property
+    def mask(self) -> int:
+        """The bits of the word that the field takes."""
+        return self.pack(-1)
+
+    def pack(self, field: int) -> int:
+        """The low bits of `field`, each in its place in the word."""
+        word = 0
+        for high, low in reversed(self.pieces):
+            width = high - low + 1
+            word |= (field & (1 << width) - 1) << low
+            field >>= width
+        return word
+
+    def unpack(self, word: int) -> int:
+        field = 0
+        for high, low in self.pieces:
+            width = high - low + 1
+            field = field << width | word >> low & (1 << width) - 1
+        return field
+
+    @property
+    def values(self) -> range:
+        """Every value that it can have in an `Instruction`."""
+        count = 1 << self.width
+        if self.kind == "s":
+            return range(-count // 2, count // 2)
+        if self.kind == "hi":
+            return range(0, 1 << 32, 1 << HIGH_SHIFT)
+        return range(0, count, self.span or 1)
 
 
 @attrs.frozen(eq=False)
