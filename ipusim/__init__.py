@@ -1,1 +1,65 @@
-"""Assemble, run, debug and test Graphcore IPU tile assembly."""
+"""Assemble, run, debug and test Graphcore IPU tile assembly.
+
+Each name is imported when it is first used, so that a command pays only for what it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ipusim.assembler.api import assemble, assemble_text
+    from ipusim.assembler.diagnostics import AssemblyError
+    from ipusim.errors import IpusimError, UsageError
+    from ipusim.tile.reports import TileFault
+    from ipusim.tile.tile import Tile
+    from ipusim.verify.api import check
+    from ipusim.verify.codelet import Codelet, Entry
+    from ipusim.verify.compare import Approx, summation_bound
+    from ipusim.verify.draw import Draw
+    from ipusim.vertex.fields import InOut, Input, Output, Scalar, Scratch
+
+__all__ = [
+    "Approx",
+    "AssemblyError",
+    "Codelet",
+    "Draw",
+    "Entry",
+    "InOut",
+    "Input",
+    "IpusimError",
+    "Output",
+    "Scalar",
+    "Scratch",
+    "Tile",
+    "TileFault",
+    "UsageError",
+    "assemble",
+    "assemble_text",
+    "check",
+    "summation_bound",
+]
+
+_MODULES = {
+    "assembler.api": ("assemble", "assemble_text"),
+    "assembler.diagnostics": ("AssemblyError",),
+    "errors": ("IpusimError", "UsageError"),
+    "tile.reports": ("TileFault",),
+    "tile.tile": ("Tile",),
+    "verify.api": ("check",),
+    "verify.codelet": ("Codelet", "Entry"),
+    "verify.compare": ("Approx", "summation_bound"),
+    "verify.draw": ("Draw",),
+    "vertex.fields": ("InOut", "Input", "Output", "Scalar", "Scratch"),
+}
+
+if not TYPE_CHECKING:  # or a type checker would let any misspelt name pass
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"ipusim.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'ipusim' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return __all__

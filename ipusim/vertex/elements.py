@@ -1,0 +1,71 @@
+"""Element types, and turning a user's values into arrays of them without losing anything."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ipusim.errors import UsageError
+
+Array = NDArray[Any]
+
+# Names that mean 32 bits in a codelet's C++, and 64 to NumPy.
+_AMBIGUOUS = {"float": "float32", "int": "int32", "uint": "uint32", "unsigned": "uint32"}
+
+
+def element_type(name: DTypeLike) -> np.dtype[Any]:
+    spelling = name.__name__ if name is int or name is float else name
+    if isinstance(spelling, str) and spelling in _AMBIGUOUS:
+        raise UsageError(f"the type '{spelling}' needs its width, as in '{_AMBIGUOUS[spelling]}'")
+    try:
+        dtype = np.dtype(name)
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype.kind not in "biuf" or dtype.itemsize > 8:
+        raise UsageError(f"{name!r} is not an element type, such as 'float16' or 'uint32'")
+    return dtype.newbyteorder("=")
+
+
+def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
+    """`value` as an array of `dtype`. It may be rounded, but never wrapped or overflowed."""
+    if isinstance(value, np.ndarray) and value.dtype == dtype:
+        return value
+    given = _numbers(value, name)
+    if dtype.kind == "f":
+        given = given.astype(np.float64)
+        with np.errstate(over="ignore"):
+            array = given.astype(dtype)
+        lost = np.isinf(array) & np.isfinite(given)
+        if not lost.any():
+            return array
+        raise UsageError(f"{name}: {given[lost].flat[0]} does not fit in {dtype}")
+    low, high = limits(dtype)
+    with np.errstate(invalid="ignore"):
+        lost = np.asarray((given < low) | (given >= high + 1) | (given % 1 != 0), bool)
+    if lost.any():
+        raise UsageError(
+            f"{name}: {given[lost].flat[0]} does not fit in {dtype}, "
+            f"which holds the integers {low} to {high}"
+        )
+    return given.astype(dtype)
+
+
+def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    """The least and the greatest value of an integer type."""
+    if dtype.kind == "b":
+        return 0, 1
+    bits = 8 * dtype.itemsize
+    return (0, (1 << bits) - 1) if dtype.kind == "u" else (-1 << bits - 1, (1 << bits - 1) - 1)
+
+
+def _numbers(value: ArrayLike, name: str) -> Array:
+    # Python's own integers stay exact as objects: NumPy would make floats of [1, 2**63].
+    given = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else object)
+    if given.dtype.kind == "b":
+        return given.astype(np.uint8)
+    if given.dtype.kind in "iuf" or (
+        given.dtype == object
+        and all(isinstance(item, int | float | np.number | np.bool_) for item in given.flat)
+    ):
+        return given
+    raise UsageError(f"{name} must be a number or a rectangular array of numbers")

@@ -1,0 +1,93 @@
+"""The fields that a vertex's state is declared with. They follow Poplar's C++ field types."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Literal
+
+import attrs
+import numpy as np
+
+from ipusim.errors import UsageError
+from ipusim.isa.arch import BANK_SIZE
+from ipusim.vertex.elements import Array, converted, element_type
+from ipusim.vertex.layouts import LIST_LAYOUTS, SCALED_POINTERS, layout_name
+
+Value = Array | list[Array]  # a scalar is an array of no dimensions; a ragged list is a list
+
+
+def several(names: str | Iterable[str]) -> tuple[str, ...]:
+    """One name, or a sequence of them."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@attrs.frozen
+class Scalar:
+    """A number that lies in the state itself."""
+
+    dtype: np.dtype[Any] = attrs.field(converter=element_type)
+
+    def convert(self, value: Any, name: str) -> Value:
+        array = converted(value, self.dtype, name)
+        if array.size != 1:
+            raise UsageError(f"{name} is a scalar, but was given {array.size} values")
+        return array.reshape(())
+
+
+@attrs.frozen
+class Vector:
+    """An array, or a ragged list of arrays, that the state points to."""
+
+    access: ClassVar[Literal["in", "out", "inout", "scratch"]]
+
+    dtype: np.dtype[Any] = attrs.field(converter=element_type)
+    layout: str = attrs.field(default="SPAN", converter=layout_name)
+    align: int = attrs.field(default=1, kw_only=True)
+    interleaved: bool = attrs.field(default=False, kw_only=True)
+    apart_from: tuple[str, ...] = attrs.field(default=(), kw_only=True, converter=several)
+
+    @align.validator
+    def _check_align(self, _: object, align: int) -> None:
+        if not isinstance(align, int) or not 0 < align <= BANK_SIZE or align.bit_count() != 1:
+            raise UsageError(f"align must be a power of two up to {BANK_SIZE}, not {align!r}")
+
+    @property
+    def alignment(self) -> int:
+        """What the declaration, the element and the layout ask for between them."""
+        return max(self.align, self.dtype.itemsize, SCALED_POINTERS.get(self.layout, 1))
+
+    @property
+    def ragged(self) -> bool:
+        return self.layout in LIST_LAYOUTS
+
+    def convert(self, value: Any, name: str) -> Value:
+        if not self.ragged:
+            return converted(value, self.dtype, name)
+        if not isinstance(value, list | tuple) and np.ndim(value) < 2:
+            raise UsageError(f"{name} is a ragged list, and needs a list of arrays")
+        return [converted(row, self.dtype, f"{name}[{i}]") for i, row in enumerate(value)]
+
+
+class Input(Vector):
+    """The vertex reads it, and must not change it."""
+
+    access = "in"
+
+
+class Output(Vector):
+    """It starts as garbage, and the vertex must write all of it."""
+
+    access = "out"
+
+
+class InOut(Vector):
+    """The vertex reads it and updates it."""
+
+    access = "inout"
+
+
+class Scratch(Vector):
+    """It starts as garbage, and may be left as anything."""
+
+    access = "scratch"
+
+
+Field = Scalar | Vector

@@ -1,0 +1,157 @@
+"""How Poplar writes a reference to a vector, or to a ragged list of them, into a vertex's state."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ipusim.errors import UsageError, did_you_mean
+from ipusim.isa.arch import ADDRESS_BITS, Arch
+
+
+class Extent(NamedTuple):
+    """Where a vector lies. The length is None if its layout does not record one."""
+
+    address: int
+    length: int | None
+
+
+@attrs.frozen
+class Bits:
+    """A quantity in an integer: (value - origin) / unit, `width` bits wide, from bit `shift`."""
+
+    width: int
+    shift: int = 0
+    unit: int = 1
+    origin: int = 0
+
+    def pack(self, value: int, what: str) -> int:
+        steps, remainder = divmod(value - self.origin, self.unit)
+        if remainder:
+            raise UsageError(f"{what}, {value}, is not a multiple of {self.unit}")
+        if not 0 <= steps < 1 << self.width:
+            most = self.origin + ((1 << self.width) - 1) * self.unit
+            raise UsageError(
+                f"{what}, {value}, does not fit in {self.width} bits, "
+                f"which hold {self.origin} to {most}"
+            )
+        return steps << self.shift
+
+    def unpack(self, word: int) -> int:
+        return (word >> self.shift & (1 << self.width) - 1) * self.unit + self.origin
+
+
+@attrs.frozen
+class VectorLayout:
+    name: str
+    size: int
+    address: Bits
+    count: Bits | None = None
+
+    def pack(self, address: int, count: int) -> int:
+        word = self.address.pack(address, f"the {self.name} address")
+        return word | (self.count.pack(count, f"the {self.name} length") if self.count else 0)
+
+    def unpack(self, word: int) -> Extent:
+        return Extent(self.address.unpack(word), self.count.unpack(word) if self.count else None)
+
+
+@attrs.frozen
+class ListLayout:
+    """A header in the state points to a table, which has a word for each vector of the list."""
+
+    name: str
+    size: int
+    base: Bits
+    table: Bits
+    count: tuple[Bits, ...]  # the number of vectors, in pieces, the lowest first
+    offset: Bits
+    length: Bits
+
+    def pack_table(self, base: int, vectors: Sequence[tuple[int, int]]) -> list[int]:
+        """The table for vectors given as (address, length)."""
+        return [
+            self.offset.pack(address - base, f"the {self.name} offset of vector {index}")
+            | self.length.pack(length, f"the {self.name} length of vector {index}")
+            for index, (address, length) in enumerate(vectors)
+        ]
+
+    def unpack_table(self, base: int, words: Sequence[int]) -> list[Extent]:
+        return [Extent(base + self.offset.unpack(w), self.length.unpack(w)) for w in words]
+
+    def check_count(self, count: int) -> None:
+        width = sum(piece.width for piece in self.count)
+        Bits(width).pack(count, f"the number of {self.name} vectors")
+
+    def pack_header(self, base: int, table: int, count: int) -> int:
+        self.check_count(count)
+        word = self.base.pack(base, f"the {self.name} base address")
+        word |= self.table.pack(table, f"the {self.name} table's address")
+        for piece in self.count:
+            count, part = divmod(count, 1 << piece.width)
+            word |= part << piece.shift
+        return word
+
+    def unpack_header(self, word: int) -> tuple[int, int, int]:
+        """The base address, the table's address and the number of vectors."""
+        count = 0
+        for piece in reversed(self.count):
+            count = count << piece.width | piece.unpack(word)
+        return self.base.unpack(word), self.table.unpack(word), count
+
+
+Layout = VectorLayout | ListLayout
+
+LIST_LAYOUTS = ("DELTAN", "DELTANELEMENTS", "COMPACT_DELTAN")
+SCALED_POINTERS = {"SCALED_PTR32": 4, "SCALED_PTR64": 8, "SCALED_PTR128": 16}
+LAYOUTS = ("SPAN", "SHORT_SPAN", "ONE_PTR", *SCALED_POINTERS, "COMPACT_PTR", *LIST_LAYOUTS)
+_IPU1_ONLY = {
+    "SCALED_PTR32": "COMPACT_PTR",
+    "SCALED_PTR64": "COMPACT_PTR",
+    "DELTAN": "COMPACT_DELTAN",
+}
+
+
+def layout_name(name: str) -> str:
+    if name not in LAYOUTS:
+        hint = did_you_mean(str(name).upper(), LAYOUTS) or f"; choose {', '.join(LAYOUTS)}"
+        raise UsageError(f"there is no layout '{name}'{hint}")
+    return name
+
+
+def layout(name: str, align: int, arch: Arch) -> Layout:
+    """What the layout `name` comes to on `arch`, for data that is aligned to `align` bytes."""
+    if name in _IPU1_ONLY and arch.version > 1:
+        raise UsageError(
+            f"{name} cannot reach all of {arch.name}'s memory; "
+            f"{_IPU1_ONLY[name]} suits every architecture"
+        )
+    match name:
+        case "SPAN":
+            return VectorLayout(name, 8, Bits(32), Bits(32, shift=32))
+        case "SHORT_SPAN":  # twelve bits are left, but Poplar documents a limit of eleven
+            return VectorLayout(name, 4, Bits(20), Bits(11, shift=20))
+        case "ONE_PTR":
+            return VectorLayout(name, 4, Bits(32))
+        case "SCALED_PTR32":
+            return VectorLayout(name, 2, Bits(16, unit=4, origin=arch.base))
+        case "SCALED_PTR64" | "SCALED_PTR128":
+            return VectorLayout(name, 2, Bits(16, unit=SCALED_POINTERS[name]))
+        case "COMPACT_PTR":
+            return layout(_compact_pointer(align, arch), align, arch)
+        case "COMPACT_DELTAN":
+            return layout("DELTAN" if arch.version == 1 else "DELTANELEMENTS", align, arch)
+        case "DELTAN":
+            table = Bits(16, shift=32, unit=4, origin=arch.base)
+            return ListLayout(name, 6, Bits(20), table, (Bits(12, 20),), Bits(18), Bits(14, 18))
+    split = ADDRESS_BITS - (align.bit_length() - 1)
+    offset, length = Bits(split, unit=align), Bits(32 - split, shift=split)
+    return ListLayout(name, 8, Bits(24), Bits(24, 32), (Bits(8, 56), Bits(8, 24)), offset, length)
+
+
+def _compact_pointer(align: int, arch: Arch) -> str:
+    # Assumption: public code shows only 8-byte alignment. For the rest, this is the most
+    # coarsely scaled pointer that the alignment allows and that reaches all of memory.
+    if align >= 16:
+        return "SCALED_PTR128"
+    return f"SCALED_PTR{8 * align}" if arch.version == 1 and align >= 4 else "ONE_PTR"
