@@ -1,0 +1,110 @@
+"""Halves and floats as lanes of bits: how to tell their kinds apart, and read them as numbers."""
+
+import functools
+import math
+import operator
+from collections.abc import Iterable
+
+import attrs
+
+from ipusim.ir.types import F32, U16, U32, Type
+from ipusim.ir.values import Value, from_half, minimum, select
+
+
+@attrs.frozen
+class Format:
+    """An IEEE format. Its methods take lanes of type `lane`."""
+
+    lane: Type
+    fraction_bits: int
+    nan: int  # the only NaN that the tile ever makes
+
+    @property
+    def sign(self) -> int:
+        return 1 << (self.lane.bits - 1)
+
+    @property
+    def smallest_normal(self) -> int:
+        return 1 << self.fraction_bits
+
+    @property
+    def quiet(self) -> int:
+        """The bit that is set in a quiet NaN."""
+        return self.smallest_normal >> 1
+
+    @property
+    def infinity(self) -> int:
+        return self.sign - self.smallest_normal
+
+    def magnitude(self, bits: Value) -> Value:
+        return bits & (self.sign - 1)
+
+    def is_negative(self, bits: Value) -> Value:
+        return bits.signed_less(0)
+
+    def is_finite(self, bits: Value) -> Value:
+        return self.magnitude(bits) < self.infinity
+
+    def is_infinite(self, bits: Value) -> Value:
+        return self.magnitude(bits) == self.infinity
+
+    def is_nan(self, bits: Value) -> Value:
+        return self.magnitude(bits) > self.infinity
+
+    def is_signalling(self, bits: Value) -> Value:
+        return self.is_nan(bits) & ((bits & self.quiet) == 0)
+
+    def read(self, register: Value) -> Value:
+        """The lanes of a source, as an instruction sees them."""
+        return flush(register) if self is FLOAT else register.view(self.lane)
+
+    def numbers(self, bits: Value) -> Value:
+        return bits.view(F32) if self is FLOAT else from_half(bits)
+
+
+HALF = Format(U16, fraction_bits=10, nan=0x7ECE)
+FLOAT = Format(U32, fraction_bits=23, nan=0x7FD9C07E)
+
+# A denormal is less than half an ulp of any float from here up, so it cannot change such a sum.
+_TINY = (127 - 100) << FLOAT.fraction_bits
+
+
+def flush(floats: Value) -> Value:
+    """The bits of floats, with each denormal as a zero of its sign."""
+    bits = floats.view(U32)
+    return select((bits & FLOAT.infinity) == 0, bits & FLOAT.sign, bits)
+
+
+def tidy(floats: Value) -> Value:
+    """The bits of floats as the tile writes them: no denormals, and one NaN."""
+    return select(FLOAT.is_nan(floats.view(U32)), FLOAT.nan, flush(floats))
+
+
+def is_finite(numbers: Value) -> Value:
+    return abs(numbers) < math.inf
+
+
+def is_extreme(result: Value, *factors: Value) -> Value:
+    """Where the host's arithmetic on unflushed floats may not have given the tile's result.
+
+    The terms of a sum need no test of their own. Whatever is multiplied or divided does.
+    """
+    # Without its sign and less one, zero wraps round to be the largest.
+    keys = (((floats.view(U32) << 1) - 1) for floats in (result, *factors))
+    return (functools.reduce(minimum, keys) < 2 * _TINY) | ~is_finite(result.view(F32))
+
+
+def halves(register: Value) -> Value:
+    """The numbers that a source holds as halves."""
+    return from_half(register.view(U16))
+
+
+def has_invalid_half(*registers: Value) -> Value:
+    """Whether any half is one that arithmetic refuses: a signalling NaN, or an infinity."""
+    tops = (register.view(U16) & (HALF.infinity | HALF.quiet) for register in registers)
+    return either((top == HALF.infinity).any() for top in tops)
+
+
+def either(conditions: Iterable[Value]) -> Value:
+    """Lane by lane, whether one of several conditions holds."""
+    return functools.reduce(operator.or_, conditions)
