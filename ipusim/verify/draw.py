@@ -1,22 +1,20 @@
 """The source of every choice that a case generator makes.
 
 Each choice is written on a tape, under its kind and its place among the choices of that kind. A
-draw that is given a tape, and no seed, replays it: that is how a failure is made smaller. Zero is
-the simplest entry on a tape, and stands in for any that is missing.
+draw that is given a tape in place of a seed replays it: that is how a failure is made smaller.
+Zero is the simplest entry on a tape, and stands in for any that is missing.
 """
 
 import collections
-import functools
 import math
-import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ipusim.errors import UsageError
-from ipusim.verify import samples
+from ipusim.verify.samples import Sampler, Values
 from ipusim.vertex.elements import Array, element_type
 
 T = TypeVar("T")
@@ -30,7 +28,7 @@ class Draw:
 
     def __init__(
         self,
-        source: str | Tape,
+        source: str | Sampler | Tape,
         arch: str = "ipu2",
         defines: Mapping[str, Any] | None = None,
         pinned: Mapping[str, int] | None = None,
@@ -38,8 +36,7 @@ class Draw:
         self.arch = arch
         self.defines = defines or {}
         self._pinned = pinned or {}
-        self._random = random.Random(source) if isinstance(source, str) else None
-        self._replayed = {} if isinstance(source, str) else source
+        self._source = Sampler(source) if isinstance(source, str) else source
         self._seen: collections.Counter[str] = collections.Counter()
         self._tape: Tape = {}
         self._sizes: dict[str, int] = {}
@@ -48,6 +45,7 @@ class Draw:
         self, name: str, low: int, high: int, *, step: int = 1, special: Iterable[int] = ()
     ) -> int:
         """One of low, low + step ... high: mostly a small one, often an end or a special one."""
+        low, high = int(low), int(high)
         _check_range(f"size '{name}'", low, high)
         if name in self._pinned:
             size = self._pinned[name]
@@ -57,8 +55,7 @@ class Draw:
         else:
             last = (high - low) // step
             liked = [(size - low) // step for size in special if low <= size <= high]
-            fresh = self._random and samples.size(self._random, last, liked)
-            size = low + step * self._note(f"size {name}", fresh, 0, last)
+            size = low + step * self._choose(f"size {name}", 0, last, lambda s: s.size(last, liked))
         self._sizes[name] = size
         return size
 
@@ -68,29 +65,27 @@ class Draw:
         _check_range("integer", low, high)
         simplest = min(max(0, low), high)
         low, high = low - simplest, high - simplest
-        fresh = self._random and samples.integer(self._random, low, high)
-        return simplest + self._note("integer", fresh, low, high)
+        return simplest + self._choose("integer", low, high, lambda s: s.integer(low, high))
 
     def choice(self, options: Sequence[T], name: str | None = None) -> T:
         """One of `options`, of which the first is the simplest. A name lets it be pinned."""
-        if not len(options):
+        count = len(options)
+        if not count:
             raise UsageError("draw.choice needs at least one option")
-        if name in self._pinned:
-            matches = [option for option in options if option == self._pinned[name]]
-            if not matches:
-                raise UsageError(f"{name} cannot be {self._pinned[name]}: it is one of {options}")
-            option = matches[0]
+        if name is None or name not in self._pinned:
+            index = self._choose(f"choice {name}", 0, count - 1, lambda s: s.index(count))
+        elif self._pinned[name] in options:
+            index = options.index(self._pinned[name])
         else:
-            fresh = self._random and self._random.randrange(len(options))
-            option = options[self._note(f"choice {name}", fresh, 0, len(options) - 1)]
-        if name is not None and isinstance(option, int):
-            self._sizes[name] = int(option)
-        return option
+            raise UsageError(f"{name} cannot be {self._pinned[name]}: it is one of {options}")
+        if name is not None and isinstance(number := options[index], int):
+            self._sizes[name] = int(number)
+        return options[index]
 
     def chance(self, probability: float = 0.5) -> bool:
         """True with this probability."""
-        fresh = self._random and int(self._random.random() < probability)
-        return bool(self._note("chance", fresh, int(probability >= 1), int(probability > 0)))
+        low, high = probability >= 1, probability > 0
+        return bool(self._choose("chance", low, high, lambda s: s.chance(probability)))
 
     def array(
         self,
@@ -108,27 +103,25 @@ class Draw:
             raise UsageError(f"an array of {element} with shape {extents} cannot fit on a tile")
         if low is not None and high is not None:
             _check_range("array", low, high)
-        values = samples.Values(element, low, high, special)
+        values = Values(element, low, high, special)
         key = self._key(f"array {element.char} {len(extents)}")
-        if self._random:
-            array = values.sample(self._random, self._generator, extents)
+        if isinstance(self._source, Sampler):
+            array = self._source.array(values, extents)
         else:
-            array = values.refit(self._replayed.get(key), extents)
+            array = values.refit(self._source.get(key), extents)
         self._tape[key] = array.copy()
         return array
-
-    @functools.cached_property
-    def _generator(self) -> np.random.Generator:
-        assert self._random
-        return np.random.default_rng(self._random.getrandbits(64))
 
     def _key(self, kind: str) -> tuple[str, int]:
         self._seen[kind] += 1
         return kind, self._seen[kind]
 
-    def _note(self, kind: str, fresh: int | None, low: int, high: int) -> int:
+    def _choose(self, kind: str, low: int, high: int, sample: Callable[[Sampler], int]) -> int:
         key = self._key(kind)
-        chosen = min(max(int(self._replayed.get(key, 0)), low), high) if fresh is None else fresh
+        if isinstance(self._source, Sampler):
+            chosen = int(sample(self._source))
+        else:
+            chosen = int(min(max(int(self._source.get(key, 0)), low), high))
         self._tape[key] = chosen
         return chosen
 

@@ -45,6 +45,7 @@ class Struct:
 
     def __init__(self, fields: Mapping[str, Field], arch: Arch) -> None:
         self.fields = dict(fields)
+        self.arch = arch
         self.slots: dict[str, Slot] = {}
         self.align = 4
         end = 0

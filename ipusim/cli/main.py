@@ -1,0 +1,76 @@
+"""The `ipusim` command, and what becomes of errors.
+
+A command's module imports only click at the top, so that `--help` is quick.
+"""
+
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from ipusim.errors import IpusimError, UsageError, did_you_mean
+
+_COMMANDS = ("asm", "disasm", "list", "run", "check", "debug", "trace", "profile", "sweep", "new")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if importlib.util.find_spec(f"ipusim.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in self.list_commands(ctx):
+            ctx.fail(f"there is no command '{cmd_name}'{did_you_mean(cmd_name, _COMMANDS)}")
+        command: click.Command = importlib.import_module(f"ipusim.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()  # so that a full disk or a closed pipe is met here
+        except IpusimError as error:
+            _complain(str(error))
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except BrokenPipeError:
+            _drop_output()
+            ctx.exit(128 + 13)  # as if by SIGPIPE, which Python ignores
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            _complain(f"{place}{error.strerror or error}")
+            _drop_output()
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(128 + signal.SIGINT)
+
+
+def _complain(message: str) -> None:
+    """A diagnostic keeps its `file:line:` in front, where editors look for it."""
+    labelled = "error: " in message.partition("\n")[0]
+    click.echo(message if labelled else f"error: {message}", err=True)
+
+
+def _drop_output() -> None:
+    """What cannot be written must not be tried again when Python exits."""
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())
+
+
+@click.group("ipusim", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ipusim")
+def main() -> None:
+    """Assemble, run, debug and test Graphcore IPU tile assembly.
+
+    \b
+    Exit status:
+      0  all is well
+      1  the program is at fault
+      2  the call is wrong
+    """
+    # NumPy's BLAS would start a thread for each core, which slows both start-up and --jobs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,0 +1,170 @@
+"""The argument and the options that every command with a TARGET shares."""
+
+import functools
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+TARGET_HELP = (
+    "TARGET is a bundled codelet (see `ipusim list`), a codelet's folder, a case that "
+    "`ipusim check` saved, or a bare source or object with --entry."
+)
+
+
+def pairs(texts: Collection[str], default: str | None = None) -> dict[str, str]:
+    """NAME=VALUE arguments. A name alone gets `default`, if there is one."""
+    found = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not name or (not equals and default is None):
+            raise click.BadParameter(f"'{text}' is not of the form NAME=VALUE")
+        found[name] = value if equals or default is None else default
+    return found
+
+
+def integer(text: str) -> int:
+    try:
+        return int(text, 0)
+    except ValueError:
+        raise click.BadParameter(f"'{text}' is not an integer") from None
+
+
+def _values(texts: Collection[str]) -> dict[str, Any]:
+    if not texts:
+        return {}
+    from ipusim.cli.values import parse
+
+    return dict(parse(name, text) for name, text in pairs(texts).items())
+
+
+def _fp_control(text: str | None) -> int | str | None:
+    return text if text in (None, "strict") else integer(str(text))
+
+
+def _option(*names: str, parse: Callable[[Any], Any] | None = None, **settings: Any) -> Any:
+    callback = (lambda _context, _parameter, given: parse(given)) if parse else None
+    return names[-1], click.option(*names, callback=callback, **settings)
+
+
+_PATH = click.Path(path_type=Path)
+
+# By the name of the field of ipusim.verify.target.Request that each one sets.
+_OPTIONS = dict(
+    [
+        _option("--entry", "entry", metavar="NAME", help="An entry's name, or a part of one."),
+        _option("--arch", "arch", metavar="ARCH", help="ipu1, ipu2 or ipu21."),
+        _option(
+            "--source",
+            "sources",
+            type=_PATH,
+            multiple=True,
+            metavar="FILE",
+            help="Assembly to use in place of the codelet's own. Repeatable.",
+        ),
+        _option(
+            "-I", "include", type=_PATH, multiple=True, metavar="DIR", help="Search for headers."
+        ),
+        _option(
+            "-D",
+            "defines",
+            parse=functools.partial(pairs, default="1"),
+            multiple=True,
+            metavar="NAME[=VALUE]",
+            help="Define a preprocessor macro.",
+        ),
+        _option(
+            "--allow-undefined",
+            "allow_undefined",
+            is_flag=True,
+            help="Link despite undefined symbols, and fault if one is reached.",
+        ),
+        _option(
+            "--set",
+            "values",
+            parse=_values,
+            multiple=True,
+            metavar="FIELD=VALUE",
+            help="Give a field a number, a list (1,2,3) or a .npy file. For a bare source these "
+            "make up the state, in order, and FIELD:TYPE=VALUE gives a type.",
+        ),
+        _option(
+            "--size",
+            "sizes",
+            parse=lambda texts: {name: integer(text) for name, text in pairs(texts).items()},
+            multiple=True,
+            metavar="NAME=N",
+            help="Pin one of the generator's sizes.",
+        ),
+        _option("--seed", "seed", type=int, metavar="N", help="The seed of generated cases."),
+        _option(
+            "--case",
+            "case",
+            type=click.IntRange(min=0),
+            metavar="N",
+            help="The generated case with this number, in place of the example.",
+        ),
+        _option(
+            "--workers",
+            "workers",
+            type=click.IntRange(1, 6),
+            metavar="N",
+            help="How many workers start at the entry.",
+        ),
+        _option(
+            "--fp-control",
+            "fp_control",
+            parse=_fp_control,
+            metavar="N|strict",
+            help="The initial $FP_CTL.",
+        ),
+        _option(
+            "--max-cycles",
+            "max_cycles",
+            type=click.IntRange(1, 2**62),
+            metavar="N",
+            help="Stop a run after this many cycles.",
+        ),
+        _option(
+            "--ignore",
+            "ignore",
+            multiple=True,
+            metavar="KIND",
+            help="Switch a kind of finding off.",
+        ),
+        _option(
+            "--engine",
+            "engine",
+            type=click.Choice(["native", "reference"]),
+            default="native",
+            help="Machine code for the host (the default), or the slow interpreter.",
+        ),
+    ]
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def takes_target(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Add TARGET and its options to a command, which gets them as a Request, its first argument.
+
+    `without` names the options that the command does not have, or declares for itself.
+    """
+    options = {name: option for name, option in _OPTIONS.items() if name not in without}
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(target: str, **given: Any) -> Any:
+            from ipusim.verify.target import Request
+
+            return function(Request(target, **{name: given.pop(name) for name in options}), **given)
+
+        decorated: Command = command
+        for option in reversed(options.values()):
+            decorated = option(decorated)
+        return click.argument("target")(decorated)
+
+    return decorate

@@ -1,0 +1,54 @@
+"""The values that `--set` takes: numbers, lists of them, and NumPy's files."""
+
+import ast
+import math
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from ipusim.errors import UsageError
+from ipusim.vertex.elements import converted, element_type
+
+_NAMED = {"inf": math.inf, "nan": math.nan, "true": True, "false": False}
+
+
+def parse(field: str, text: str) -> tuple[str, Any]:
+    """`FIELD` or `FIELD:TYPE`, and its text, as a name and a value."""
+    name, _, type_name = field.partition(":")
+    value = _load(text) if text.endswith((".npy", ".npz")) else _literal(name, text)
+    return name, converted(value, element_type(type_name), name) if type_name else value
+
+
+def _load(path: str) -> Any:
+    """An array; or the arrays of an archive, as a ragged list."""
+    try:
+        loaded = np.load(path, allow_pickle=False, mmap_mode="r")
+        if isinstance(loaded, np.ndarray):
+            return np.asarray(loaded)
+        with loaded:
+            return list(loaded.values())
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile):
+        raise UsageError(f"{path} is not a whole NumPy file of numbers") from None
+
+
+def _literal(name: str, text: str) -> Any:
+    try:
+        return _evaluate(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise UsageError(
+            f"{name}: '{text:.60}' is not a number, a list such as 1,2,3, or a .npy file"
+        ) from None
+
+
+def _evaluate(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            return number
+        case ast.Name(id=word) if word.lower() in _NAMED:
+            return _NAMED[word.lower()]
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_evaluate(operand)
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_evaluate(item) for item in items]
+    raise ValueError

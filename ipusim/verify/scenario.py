@@ -1,0 +1,133 @@
+"""A program and a case, which can be put on a fresh tile, run and judged any number of times."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from ipusim.assembler.program import Program
+from ipusim.tile.reports import Finding, Site, TileFault
+from ipusim.tile.tile import Tile
+from ipusim.verify.case import Case
+from ipusim.verify.compare import Expected
+from ipusim.vertex.elements import Array
+from ipusim.vertex.state import Decoded, PlacedState
+
+if TYPE_CHECKING:
+    from ipusim.tile.memory import Buffer
+    from ipusim.tile.run import Result, Run
+
+MAX_CYCLES = 10**9
+
+
+@attrs.frozen(eq=False)
+class Mismatch:
+    """A buffer that did not end as it should."""
+
+    name: str
+    expected: Expected
+    actual: Array
+    wrong: Array  # the flat indices
+    writer: Site | None  # what last wrote the first of them
+
+    def element(self, index: int) -> str:
+        """The name of the element at a flat index: `baseT[3, 2]`."""
+        position = np.unravel_index(index, self.actual.shape)
+        return f"{self.name}[{', '.join(map(str, position))}]" if position else self.name
+
+
+@attrs.frozen(eq=False)
+class Verdict:
+    result: "Result | None"  # None after a fault
+    fault: TileFault | None
+    findings: tuple[Finding, ...]
+    mismatches: tuple[Mismatch, ...]
+
+    @property
+    def problem(self) -> str | None:
+        """The gravest thing wrong: a fault's kind, "mismatch", or a finding's kind."""
+        if self.fault:
+            return self.fault.kind
+        if self.mismatches:
+            return "mismatch"
+        return self.findings[0].kind if self.findings else None
+
+
+@attrs.frozen(eq=False)
+class Scenario:
+    name: str  # of the target
+    program: Program
+    case: Case
+    engine: str = "native"
+    max_cycles: int = MAX_CYCLES
+
+    def load(self, subscribers: Iterable[object] = (), tally: bool = False) -> "Loaded":
+        """A fresh tile with the case in its memory. The subscribers see each allocation."""
+        case = self.case
+        tile = Tile(
+            self.program,
+            engine=self.engine,
+            checks=case.waivers.checks,
+            seed=case.seed,
+            fp_control=case.fp_control,
+            scatter=case.scatter,
+            tally=tally,
+        )
+        listening = list(subscribers)
+        for subscriber in listening:
+            tile.subscribe(subscriber)
+        return Loaded(self, tile, PlacedState(tile, case.struct, case.values), bool(listening))
+
+
+@attrs.frozen(eq=False)
+class Loaded:
+    """A tile that is ready to run a scenario, once."""
+
+    scenario: Scenario
+    tile: Tile
+    placed: PlacedState  # .state is the state's buffer; .decode() gives it field by field
+    observed: bool
+
+    @property
+    def case(self) -> Case:
+        return self.scenario.case
+
+    @property
+    def buffers(self) -> dict[str, "Buffer"]:
+        """By name, as `case.expected` is: `x`, or `x[0]`, `x[1]`... for a ragged list."""
+        return {b.name: b for buffers in self.placed.buffers.values() for b in buffers}
+
+    def run(self) -> "Result":
+        """Raises TileFault."""
+        arguments: dict[str, Decoded] | None = self.placed.decode() if self.observed else None
+        case, limit = self.case, self.scenario.max_cycles
+        return self.tile.run(case.symbol, self.placed.state, case.workers, limit, arguments)
+
+    def start(self) -> "Run":
+        """Stopped before the first issue, for stepping."""
+        case, limit = self.case, self.scenario.max_cycles
+        return self.tile.start(case.symbol, self.placed.state, case.workers, limit)
+
+    def judge(self) -> Verdict:
+        """Run, and compare with the reference."""
+        try:
+            result = self.run()
+        except TileFault as fault:
+            return Verdict(None, fault, self.unwaived(fault.findings), ())
+        return Verdict(result, None, self.unwaived(result.findings), self.mismatches())
+
+    def unwaived(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        """Those that the codelet has not accepted."""
+        return tuple(finding for finding in findings if not self.case.waivers.waive(finding))
+
+    def mismatches(self) -> tuple[Mismatch, ...]:
+        """Where memory, as it is now, differs from what the reference expects."""
+        buffers, found = self.buffers, []
+        for name, expected in self.case.expected.items():
+            actual = buffers[name].read()
+            wrong = np.flatnonzero(expected.wrong(actual))
+            if wrong.size:
+                writer = buffers[name].last_writer(int(wrong[0]))
+                found.append(Mismatch(name, expected, actual, wrong, writer))
+        return tuple(found)

@@ -1,0 +1,51 @@
+"""The console that every view prints to."""
+
+import errno
+import json
+import math
+import os
+import sys
+from typing import IO, Any
+
+from rich.console import Console
+
+_UNCROPPED = 10_000
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Leave it to the command line, rather than exit as if the program were at fault."""
+        self.quiet = True
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+
+
+def make_console(file: IO[str] | None = None, **settings: Any) -> Console:
+    """A console for standard output, or `file`: plain when piped or under NO_COLOR.
+
+    A string is printed as it is, never as markup: style it with rich.text.Text. A pipe has no
+    width, so nothing is cropped or wrapped there; and nothing should be drawn to fill it.
+    """
+    stream = file or sys.stdout
+    if hasattr(stream, "reconfigure"):  # a name that the terminal cannot spell is not an error
+        stream.reconfigure(errors="backslashreplace")
+    defaults: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
+    if not stream.isatty() and "COLUMNS" not in os.environ:
+        defaults["width"] = _UNCROPPED
+    if os.environ.get("NO_COLOR"):
+        defaults["color_system"] = None
+    return _Console(file=stream, **defaults | settings)
+
+
+def print_json(document: object) -> None:
+    """Strict JSON, which has no such numbers as "nan", "inf" and "-inf": those become text."""
+    print(json.dumps(_finite(document), indent=2, allow_nan=False))
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return value
