@@ -95,6 +95,7 @@ class Section:
     zero_filled: bool = False  # like .bss: `data` is all zeros, and is not stored in a file
     relocations: tuple[Relocation, ...] = ()
     source: Mapping[int, SourceInfo] = attrs.field(factory=dict, repr=False)  # by offset
+    address: int = 0  # in a linked object
 
 
 @attrs.frozen
@@ -108,6 +109,10 @@ class Symbol:
     size: int = 0
     location: Location | None = None  # where it is defined
 
+    @property
+    def defined(self) -> bool:
+        return self.section not in ("undefined", "common")
+
 
 @attrs.frozen
 class ObjectFile:
@@ -115,3 +120,10 @@ class ObjectFile:
     arch: Arch
     sections: tuple[Section, ...]
     symbols: tuple[Symbol, ...]  # .L labels and the undefined included; no numeric labels
+    linked: bool = False  # every section has its address, and no relocation is left
+
+    def address_of(self, symbol: Symbol) -> int:
+        """The value of a defined symbol, once its section is where its `address` says."""
+        if isinstance(symbol.section, int):
+            return self.sections[symbol.section].address + symbol.value
+        return symbol.value

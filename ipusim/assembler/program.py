@@ -33,6 +33,9 @@ class Program:
     source: Mapping[int, SourceInfo]  # by the address of each instruction word
     # Undefined symbols that the link let pass, by the address that stands in for each.
     unresolved: Mapping[int, str] = attrs.field(factory=dict)
+    # The best name for each address that has a label, in address order. Unlike `symbols`, this
+    # holds no constant, and loses no local label to another of the same name.
+    labels: Mapping[int, str] = attrs.field(factory=dict)
 
     @property
     def code_end(self) -> int:
