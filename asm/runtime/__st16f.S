@@ -1,0 +1,10 @@
+// Store the low half of $a0 at $m0, and return through $lr. Compiled code calls this.
+
+#include "../ipusim/macros.h.S"
+#include "../ipusim/subword.h.S"
+
+WORKER_FUNCTION __st16f
+  mov $m1, $a0
+  STORE_SUBWORD 0xffff
+  br $lr
+END_FUNCTION __st16f
