@@ -1,0 +1,1 @@
+"""Objects as ELF files, with the machine number, flags and relocations of Graphcore's tools."""
