@@ -32,17 +32,21 @@ def format_instruction(
     label_for_address: Callable[[int], str | None] | None = None,
     *,
     supervisor: bool | None = None,
+    symbolic: str | None = None,
 ) -> str:
     """The instruction as one statement.
 
     A branch target with no label is a number, which the assembler takes to count words. The
     control registers that depend on the context are named only if `supervisor` says which it is.
+    `symbolic` is an expression to show in place of the last operand.
     """
     form = instruction.form
     texts = [
         _name(form, operand, value, label_for_address, supervisor) or _literal(operand, value)
         for operand, value in zip(form.operands, instruction.operands, strict=True)
     ]
+    if symbolic:
+        return f"{form.mnemonic} {', '.join([*texts[:-1], symbolic])}"
     mnemonic, texts = _spelling(instruction, texts)
     return f"{mnemonic} {', '.join(texts)}".rstrip()
 
