@@ -92,6 +92,9 @@ class Machine(Protocol):
     def fault(self, fault: Fault, when: Value = TRUE, detail: Value | int = 0) -> None:
         """Stop the tile. `detail` is the address or number that the message should name."""
 
+    def take_slots(self, slots: Value) -> None:
+        """Take fewer issue slots than the table's cost, which is the worst case."""
+
     # Floating point
 
     def csr(self, name: str) -> Register:
@@ -111,17 +114,20 @@ class Machine(Protocol):
         Set 0 is units 0 to 7, and set 1 is units 8 to 15.
         """
 
-    def weights(self, first: int, count: int, column: int) -> Register:
+    def weights(self, first: Value | int, count: int, column: Value | int) -> Register:
         """`$CWEI_u_column` of `count` units, two words each."""
 
     # Memory
 
-    def load(self, address: Value, type: Type) -> Value:
-        """Bytes, halves or words from tile memory."""
+    def load(self, address: Value, type: Type, *, interleaved: bool = False) -> Value:
+        """A byte, a half or some words from tile memory, or only from its interleaved region."""
 
     def store(self, address: Value, words: Value) -> None: ...
 
     # Control
+
+    def code_address(self, address: Value) -> Value:
+        """`address`, after faulting if no instruction can lie there."""
 
     def branch(self, target: Value, when: Value = TRUE) -> None: ...
 

@@ -1,0 +1,165 @@
+"""Functions: the statements that read, write and branch around values.
+
+A function's parameters are *spaces*, blocks of bytes that do not overlap. A read happens where it
+is written. Any other value is worked out where it is first needed, or never.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import attrs
+
+from ipusim.ir.types import U32, Type
+from ipusim.ir.values import Value, constant
+
+LOCALS = "locals"  # a space private to one call, which the optimiser keeps in registers
+_ZERO = constant(U32, 0)
+
+
+@attrs.frozen(eq=False)
+class Address:
+    space: str
+    index: Value = _ZERO
+    offset: int = 0
+
+
+@attrs.frozen(eq=False)
+class Read:
+    result: Value
+    address: Address
+
+
+@attrs.frozen(eq=False)
+class Write:
+    address: Address
+    value: Value
+
+
+@attrs.frozen(eq=False)
+class When:
+    condition: Value
+    body: list[Statement]
+
+
+@attrs.frozen(eq=False)
+class Return:
+    value: Value
+
+
+@attrs.frozen(eq=False)
+class Label:
+    """Only what was read before a function's first label may be used across a label."""
+
+    name: str
+
+
+@attrs.frozen(eq=False)
+class Jump:
+    label: str
+
+
+@attrs.frozen(eq=False)
+class Call:
+    """A call to the native function at the host address `target`."""
+
+    result: Value
+    target: Value
+    spaces: tuple[Address, ...]
+
+
+Statement: TypeAlias = Read | Write | When | Return | Label | Jump | Call
+
+
+class Function:
+    """A function under construction. It returns a `U32`."""
+
+    def __init__(self, *spaces: str) -> None:
+        self.spaces = spaces
+        self.locals_size = 0
+        self.statements: list[Statement] = []
+
+    def place(self, space: str, layout: Any) -> Place:
+        """A space, seen as the ctypes type `layout`."""
+        if space == LOCALS:
+            self.locals_size = ctypes.sizeof(layout)
+        return Place(self, Address(space), layout)
+
+    def read(self, address: Address, type: Type) -> Value:
+        result = Value("read", type)
+        self.statements.append(Read(result, address))
+        return result
+
+    def write(self, address: Address, value: Value) -> None:
+        self.statements.append(Write(address, value))
+
+    @contextlib.contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        """Make the statements within the `with` conditional."""
+        outer, self.statements = self.statements, []
+        yield
+        body, self.statements = self.statements, outer
+        if condition.known() != 0:
+            outer.append(When(condition, body))
+
+    def finish(self, value: Value | int) -> None:
+        result = value if isinstance(value, Value) else constant(U32, value)
+        self.statements.append(Return(result))
+
+    def label(self, name: str) -> None:
+        self.statements.append(Label(name))
+
+    def jump(self, label: str, when: Value | None = None) -> None:
+        with contextlib.nullcontext() if when is None else self.when(when):
+            self.statements.append(Jump(label))
+
+    def call(self, target: Value, *spaces: Address) -> Value:
+        result = Value("call", U32)
+        self.statements.append(Call(result, target, spaces))
+        return result
+
+
+@attrs.frozen(eq=False)
+class Place:
+    """Part of a space, reached as in C: `context.m[3].value`. A slice of an array is a vector."""
+
+    function: Function
+    at: Address
+    layout: Any
+
+    def __getattr__(self, name: str) -> Place:
+        layout = next(layout for field, layout in self.layout._fields_ if field == name)
+        return self._part(_ZERO, getattr(self.layout, name).offset, layout)
+
+    def __getitem__(self, index: Value | int | slice) -> Place:
+        element = self.layout._type_
+        size = ctypes.sizeof(element)
+        if isinstance(index, slice):
+            return self._part(_ZERO, index.start * size, element * (index.stop - index.start))
+        if isinstance(index, int):
+            return self._part(_ZERO, index * size, element)
+        return self._part(index * size, 0, element)
+
+    def get(self) -> Value:
+        return self.function.read(self.at, self._type())
+
+    def put(self, value: Value | int) -> None:
+        if not isinstance(value, Value):
+            value = constant(self._type(), value)
+        if value.type != self._type():
+            raise TypeError(f"cannot put {value.type} in {self._type()}")
+        self.function.write(self.at, value)
+
+    def increase(self, amount: Value | int) -> None:
+        self.put(self.get() + amount)
+
+    def _part(self, index: Value, offset: int, layout: Any) -> Place:
+        at = Address(self.at.space, self.at.index + index, self.at.offset + offset)
+        return Place(self.function, at, layout)
+
+    def _type(self) -> Type:
+        lanes = getattr(self.layout, "_length_", 1)
+        return Type(8 * ctypes.sizeof(self.layout) // lanes, lanes)
