@@ -124,7 +124,7 @@ class Function:
 
 @attrs.frozen(eq=False)
 class Place:
-    """Part of a space, reached as in C: `context.m[3].value`. A slice of an array is a vector."""
+    """Part of a space, reached as in C: `context.m[3].value`."""
 
     function: Function
     at: Address
@@ -134,14 +134,15 @@ class Place:
         layout = next(layout for field, layout in self.layout._fields_ if field == name)
         return self._part(_ZERO, getattr(self.layout, name).offset, layout)
 
-    def __getitem__(self, index: Value | int | slice) -> Place:
+    def __getitem__(self, index: Value | int) -> Place:
         element = self.layout._type_
-        size = ctypes.sizeof(element)
-        if isinstance(index, slice):
-            return self._part(_ZERO, index.start * size, element * (index.stop - index.start))
         if isinstance(index, int):
-            return self._part(_ZERO, index * size, element)
-        return self._part(index * size, 0, element)
+            return self._part(_ZERO, index * ctypes.sizeof(element), element)
+        return self._part(index * ctypes.sizeof(element), 0, element)
+
+    def span(self, first: Value | int, count: int) -> Place:
+        """Consecutive elements of an array, which are read and written as one vector."""
+        return Place(self.function, self[first].at, self.layout._type_ * count)
 
     def get(self) -> Value:
         return self.function.read(self.at, self._type())

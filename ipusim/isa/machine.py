@@ -35,7 +35,7 @@ class Fault(enum.IntEnum):
     MISALIGNED_VERTEX = enum.auto()
     NOT_REPEATABLE = enum.auto()
     WORKERS_ACTIVE = enum.auto()
-    SAME_DESTINATION = enum.auto()
+    CANNOT_DECODE = enum.auto()
     BAD_OPERAND = enum.auto()
     NO_SUCH_CSR = enum.auto()
     OTHER_TILES = enum.auto()

@@ -1,0 +1,115 @@
+"""From the words at the program counter to an issue group that a context may run."""
+
+import functools
+import inspect
+
+import attrs
+
+from ipusim.isa.arch import Arch
+from ipusim.isa.encoding import decode, destinations
+from ipusim.isa.forms import BUNDLE_BIT, Form, Instruction
+from ipusim.isa.meanings import all_meanings
+from ipusim.tile.state import POPULATED
+
+# With one register as both sources, these give a defined result whatever it holds.
+_SELF_CANCELLING = {"sub", "xnor", "xor"}
+
+
+@attrs.frozen(cache_hash=True)
+class Pattern:
+    """What translation has to know of an instruction. The rest can be read as it runs."""
+
+    form: Form
+    selectors: tuple[int | None, ...]  # the operands that the meaning takes as Python numbers
+    same_sources: bool
+
+    def __str__(self) -> str:
+        return f"{self.form.fixed:08x}{self.selectors}{self.same_sources}"
+
+
+@attrs.frozen
+class Group:
+    """One instruction or a bundle. If it cannot run, `problem` says why."""
+
+    words: tuple[int, ...]
+    instructions: tuple[Instruction, ...] = ()
+    patterns: tuple[Pattern, ...] = ()
+    problem: str | None = None
+
+
+def decode_group(pc: int, words: tuple[int, int], arch: Arch, *, supervisor: bool) -> Group:
+    """`words` are the two from `pc` on."""
+    group = words if words[0] & BUNDLE_BIT else words[:1]
+    if pc + 4 * len(group) > arch.interleaved_base:
+        return Group(group, problem="execution has run off the end of executable memory")
+    return _decode(group, arch, supervisor)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _decode(words: tuple[int, ...], arch: Arch, supervisor: bool) -> Group:
+    instructions = []
+    for word in words:
+        instruction = decode(word)
+        if instruction is None:
+            return Group(words, problem=f"{word:#010x} is not an instruction")
+        if problem := _problem_with(instruction, arch, supervisor):
+            return Group(words, problem=problem)
+        instructions.append(instruction)
+    if len(words) == 2 and (problem := _problem_with_bundle(words, instructions, supervisor)):
+        return Group(words, problem=problem)
+    return Group(words, tuple(instructions), tuple(map(_pattern, instructions)))
+
+
+def _problem_with(instruction: Instruction, arch: Arch, supervisor: bool) -> str | None:
+    form = instruction.form
+    if form.since > arch.version:
+        return f"{arch.name} does not have this form of {form.mnemonic}"
+    if form.context not in ("both", "supervisor" if supervisor else "worker"):
+        return f"only a {form.context} can run this form of {form.mnemonic}"
+    if form.mnemonic not in all_meanings():
+        return f"the meaning of {form.mnemonic} is not known"
+    loaded = [
+        first + offset
+        for operand, first in zip(form.operands, instruction.operands, strict=True)
+        if operand.written and operand.file == "a" and first < POPULATED["a"]
+        for offset in range(operand.span)
+    ]
+    if len(set(loaded)) < len(loaded):
+        return f"the two destinations of {form.mnemonic} overlap"
+    return None
+
+
+def _problem_with_bundle(
+    words: tuple[int, ...], instructions: list[Instruction], supervisor: bool
+) -> str | None:
+    main, aux = instructions
+    if supervisor:
+        return "the supervisor cannot run a bundle"
+    if not words[1] & BUNDLE_BIT or (main.form.pipe, aux.form.pipe) != ("main", "aux"):
+        return "a bundle must be a main instruction and then an aux instruction"
+    if not main.form.co_issues:
+        return f"{main.form.mnemonic} cannot be part of a bundle"
+    if shared := destinations(main) & destinations(aux):
+        file, number = min(shared)
+        return f"both halves of the bundle write ${file}{number}"
+    return None
+
+
+def _pattern(instruction: Instruction) -> Pattern:
+    form, values = instruction.form, instruction.operands
+    selectors = tuple(
+        value if position in _selector_positions(form.mnemonic) else None
+        for position, value in enumerate(values)
+    )
+    same_sources = (
+        form.mnemonic in _SELF_CANCELLING
+        and form.operands[1].kind == form.operands[2].kind
+        and values[1] == values[2]
+    )
+    return Pattern(form, selectors, same_sources)
+
+
+@functools.cache
+def _selector_positions(mnemonic: str) -> frozenset[int]:
+    _machine, *operands = inspect.signature(all_meanings()[mnemonic]).parameters.values()
+    return frozenset(n for n, operand in enumerate(operands) if operand.annotation in (int, "int"))

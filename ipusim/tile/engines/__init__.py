@@ -1,0 +1,1 @@
+"""The two ways of running translated instructions."""

@@ -1,0 +1,99 @@
+"""The native engine: machine code from LLVM, in two tiers.
+
+Any issue can be made by the *handler* of its pattern, which reads its operands from the words in
+memory. Handlers do not depend on the program, so once they are cached an edited codelet compiles
+nothing. Code that runs very often is then compiled for itself, as a `Region`.
+"""
+
+import ctypes
+import functools
+import weakref
+
+from ipusim.assembler.program import Program
+from ipusim.ir.jit import Jit, host_jit
+from ipusim.isa.arch import Arch
+from ipusim.isa.machine import Fault
+from ipusim.tile.decode import Group, Pattern, decode_group
+from ipusim.tile.engines.engine import Halt
+from ipusim.tile.engines.regions import Point, Region
+from ipusim.tile.engines.scheduler import Entry, entry_count, scheduler
+from ipusim.tile.state import SUPERVISOR, State, zeroed
+from ipusim.tile.translation.issue import handler
+from ipusim.tile.translation.machine import Mode
+
+HOT = 1 << 17  # issues at one address, by when compiling it is likely to pay
+_WARM_SHARE = 1024  # a region takes in code that runs at least once in so many of its hottest
+
+_Entries = ctypes.Array[Entry]
+_Scheduler = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 5)
+# Every tile that runs a program shares what is known of its code.
+_ENTRIES: weakref.WeakKeyDictionary[Program, dict[Mode, _Entries]] = weakref.WeakKeyDictionary()
+
+
+class NativeEngine:
+    def __init__(self, state: State, modes: tuple[Mode, Mode], program: Program) -> None:
+        self._state, self._modes, self._jit = state, modes, host_jit()
+        by_mode = _ENTRIES.setdefault(program, {})
+        if modes[0] not in by_mode:
+            layout = Entry * (2 * entry_count(state.arch))
+            by_mode[modes[0]] = layout.from_buffer(zeroed(ctypes.sizeof(layout)).data)
+        self._entries = by_mode[modes[0]]
+        self._run = functools.partial(
+            _Scheduler(_scheduler(self._jit, state.arch, HOT)),
+            *(block.ctypes.data for block in (state.tile_block, state.memory_block, state.tally)),
+            ctypes.addressof(self._entries),
+            state.triggers.ctypes.data,
+        )
+
+    def advance(self) -> Halt | Fault:
+        while (reason := self._run()) in (Halt.UNTRANSLATED, Halt.HOT):
+            context = self._state.contexts[self._state.tile.current]
+            mode, pc = self._modes[context.number == SUPERVISOR], context.progress.pc
+            if reason == Halt.UNTRANSLATED:
+                self._install_handler(mode, pc)
+            elif context.progress.repeat_count:
+                self._install_region(mode, Point(pc, (context.repeat_first, context.repeat_end)))
+            else:
+                self._install_region(mode, Point(pc))
+        return Halt(reason) if reason >= Halt.FINISHED else Fault(reason)
+
+    def _entry(self, mode: Mode, pc: int) -> Entry:
+        return self._entries[mode.supervisor * entry_count(mode.arch) + (pc - mode.arch.base) // 4]
+
+    def _group(self, mode: Mode, pc: int) -> Group:
+        return decode_group(pc, self._state.fetch(pc), mode.arch, supervisor=mode.supervisor)
+
+    def _install_handler(self, mode: Mode, pc: int) -> None:
+        group, entry = self._group(mode, pc), self._entry(mode, pc)
+        entry.handler = _handler(self._jit, mode, group.patterns)
+        entry.mask = (1 << 32 * len(group.words)) - 1
+        entry.words = sum(word << 32 * n for n, word in enumerate(group.words))
+
+    def _install_region(self, mode: Mode, start: Point) -> None:
+        def warm_group(pc: int) -> Group | None:
+            if not mode.arch.base <= pc < mode.arch.interleaved_base:
+                return None
+            group = self._group(mode, pc)
+            is_warm = self._entry(mode, pc).heat > HOT // _WARM_SHARE
+            return group if is_warm and not group.problem else None
+
+        if warm_group(start.pc) is None:
+            return
+        region = Region(mode, start, warm_group)
+        address = self._jit.address(region.key, region.function, optimise=True)
+        for point in region.groups:
+            entry = self._entry(mode, point.pc)
+            entry.heat = max(entry.heat, HOT)  # so that it starts no region of its own
+            if point in region.entries:
+                entry.region = address
+
+
+@functools.cache
+def _scheduler(jit: Jit, arch: Arch, hot: int) -> int:
+    return jit.address(f"scheduler {arch} {hot}", lambda: scheduler(arch, hot), optimise=True)
+
+
+@functools.cache
+def _handler(jit: Jit, mode: Mode, patterns: tuple[Pattern, ...]) -> int:
+    key = f"handler {mode} {' '.join(map(str, patterns))}"
+    return jit.address(key, lambda: handler(mode, patterns))

@@ -1,0 +1,67 @@
+"""The reference engine: Python, one issue at a time, always in the order of the hardware."""
+
+import functools
+from collections.abc import Callable
+
+from ipusim.ir.to_python import compile_to_python, space
+from ipusim.isa.machine import Fault
+from ipusim.tile.decode import Pattern, decode_group
+from ipusim.tile.engines.engine import Halt
+from ipusim.tile.state import LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, ContextState, State, Trigger
+from ipusim.tile.translation.issue import handler
+from ipusim.tile.translation.machine import Mode
+
+
+class ReferenceEngine:
+    def __init__(self, state: State, modes: tuple[Mode, Mode]) -> None:
+        self._state, self._modes = state, modes
+        shared = [space(block.data) for block in (state.tile_block, state.memory_block, state.tally)]
+        self._spaces = [(space(memoryview(context)), *shared) for context in state.contexts]
+
+    def advance(self) -> Halt | Fault:
+        state, tile = self._state, self._state.tile
+        while tile.log_count <= LOG_CAPACITY - LOG_HEADROOM:
+            # Workers come first in the list, and so win a tie with the supervisor.
+            active = [context for context in state.contexts if context.active]
+            if not active:
+                return Halt.FINISHED
+            context = min(active, key=lambda context: context.progress.clock)
+            tile.current, cycle = context.number, context.progress.clock
+            issue = self._handler(context)
+            if context.number == SUPERVISOR:
+                tile.horizon = 0  # it cannot issue, but finds out whether it has to wait
+                issue()
+                if context.progress.clock != cycle:
+                    continue
+            if cycle >= tile.limit:
+                return Halt.LIMIT
+            tile.triggered = state.code_index(context.progress.pc)
+            triggers = state.triggers[tile.triggered]
+            if triggers & Trigger.BREAKPOINT.value and cycle != tile.resumed:
+                return Halt.BREAKPOINT
+            tile.horizon, notes = cycle + 1, tile.log_count
+            if fault := issue():
+                return Fault(fault)
+            if self._stored_into_watch(context):
+                return Halt.WATCH
+            if triggers & Trigger.FINDING.value and tile.log_count != notes:
+                return Halt.FINDING
+        return Halt.LOG_FULL
+
+    def _handler(self, context: ContextState) -> Callable[[], int]:
+        mode, pc = self._modes[context.number == SUPERVISOR], context.progress.pc
+        group = decode_group(pc, self._state.fetch(pc), mode.arch, supervisor=mode.supervisor)
+        return functools.partial(_compiled(mode, group.patterns), *self._spaces[context.number])
+
+    def _stored_into_watch(self, context: ContextState) -> bool:
+        tile = self._state.tile
+        if not (tile.watch_end and context.access_count):
+            return False
+        access = context.accesses[context.access_count - 1]  # a store is always the last
+        overlaps = tile.watch_start - access.size < access.address < tile.watch_end
+        return bool(access.is_store and overlaps)
+
+
+@functools.cache
+def _compiled(mode: Mode, patterns: tuple[Pattern, ...]) -> Callable[..., int]:
+    return compile_to_python(handler(mode, patterns))

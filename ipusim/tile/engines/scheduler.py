@@ -1,0 +1,148 @@
+"""The native engine's main loop, which is itself compiled.
+
+It picks the context that is furthest behind and lets it run: a worker for a slice of time, and the
+supervisor only until it catches up with a worker, since a worker's end can change its timing.
+"""
+
+import functools
+from ctypes import Structure, c_uint8, c_uint64
+
+from ipusim.ir.code import Address, Function, Place
+from ipusim.ir.types import U32, U64
+from ipusim.ir.values import Value, constant, maximum, minimum, select, unlikely
+from ipusim.isa.arch import WORKERS, Arch
+from ipusim.tile.engines.engine import Halt
+from ipusim.tile.state import CONTEXTS, LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, TileState, Trigger
+
+_SLICE = 6 * 8192  # cycles
+_NEVER = (1 << 64) - 1
+
+
+class Entry(Structure):
+    """What the engine knows of one address, for workers or for the supervisor."""
+
+    _fields_ = (
+        ("words", c_uint64),  # the group that `handler` was chosen for, under `mask`
+        ("mask", c_uint64),
+        ("handler", c_uint64),
+        ("region", c_uint64),  # a hot region that can be entered here, or zero
+        ("heat", c_uint64),  # how often `handler` has run
+    )
+
+
+def entry_count(arch: Arch) -> int:
+    """For each kind of context. The program counter can run just past executable memory."""
+    return (arch.interleaved_base - arch.base) // 4 + 1
+
+
+def scheduler(arch: Arch, hot: int) -> Function:
+    """A function that returns a `Halt` or a `Fault`. `hot` is the heat at which it stops."""
+    return _Scheduler(arch, hot).code
+
+
+class _Scheduler:
+    def __init__(self, arch: Arch, hot: int) -> None:
+        self.code = Function("tile", "memory", "tally", "entries", "triggers")
+        self._arch, self._hot = arch, hot
+        self._tile = self.code.place("tile", TileState)
+        self._limit = self._tile.limit.get()
+        self._lockstep = self._tile.lockstep.get() != 0
+        self._pick()
+        self._run_slice()
+        self._run_step()
+
+    def _pick(self) -> None:
+        code, tile = self.code, self._tile
+        code.label("pick")
+        self._halt(Halt.LOG_FULL, tile.log_count.get() > LOG_CAPACITY - LOG_HEADROOM)
+        contexts = [tile.contexts[number] for number in range(CONTEXTS)]
+        clocks = [select(c.active.get() != 0, c.progress.clock.get(), _NEVER) for c in contexts]
+        first_worker = functools.reduce(minimum, clocks[:WORKERS])
+        earliest = minimum(first_worker, clocks[SUPERVISOR])
+        self._halt(Halt.FINISHED, earliest == _NEVER)
+        current = constant(U32, SUPERVISOR)
+        for worker in range(WORKERS):
+            current = select(clocks[worker] == earliest, worker, current)
+        tile.current.put(current)
+        code.jump("step", self._lockstep)
+        self._halt(Halt.LIMIT, earliest >= self._limit)
+        horizon = select(current == SUPERVISOR, first_worker, earliest + _SLICE)
+        tile.horizon.put(minimum(horizon, self._limit))
+
+    def _run_slice(self) -> None:
+        code = self.code
+        code.label("slice")
+        context = self._tile.contexts[self._tile.current.get()]
+        region = self._entry(context).region.get()
+        with code.when(region != 0):
+            self._call(region, context)
+            code.jump("pick", context.progress.clock.get() >= self._tile.horizon.get())
+        # A region comes back at an issue that it cannot make, so a handler always follows.
+        entry = self._entry(context)
+        handler = self._handler(entry, context)
+        heat = entry.heat.get() + 1
+        entry.heat.put(heat)
+        self._halt(Halt.HOT, heat == self._hot)
+        self._issue(handler, context)
+        code.jump("slice", context.progress.clock.get() < self._tile.horizon.get())
+        code.jump("pick")
+
+    def _run_step(self) -> None:
+        """One issue in lockstep, as the reference engine makes it."""
+        code, tile = self.code, self._tile
+        code.label("step")
+        current = tile.current.get()
+        context = tile.contexts[current]
+        cycle, handler = context.progress.clock.get(), self._handler(self._entry(context), context)
+        with code.when(current == SUPERVISOR):
+            tile.horizon.put(0)
+            self._call(handler, context)
+            code.jump("pick", context.progress.clock.get() != cycle)
+        self._halt(Halt.LIMIT, cycle >= self._limit)
+        index = minimum(self._word(context), tile.code_words.get())
+        tile.triggered.put(index)
+        triggers = code.place("triggers", c_uint8 * 0)[index].get()
+        is_breakpoint = triggers & Trigger.BREAKPOINT != 0
+        self._halt(Halt.BREAKPOINT, is_breakpoint & (cycle != tile.resumed.get()))
+        tile.horizon.put(cycle + 1)
+        notes = tile.log_count.get()
+        self._issue(handler, context)
+        self._halt(Halt.WATCH, self._stored_into_watch(context))
+        is_finding = (triggers & Trigger.FINDING != 0) & (tile.log_count.get() != notes)
+        self._halt(Halt.FINDING, is_finding)
+        code.jump("pick")
+
+    def _stored_into_watch(self, context: Place) -> Value:
+        count = context.access_count.get()
+        access = context.accesses[maximum(count, 1) - 1]
+        address, start = access.address.get(), self._tile.watch_start.get()
+        overlaps = (address + access.size.get().to(U32) > start) & (
+            address < self._tile.watch_end.get()
+        )
+        return (count != 0) & (access.is_store.get() != 0) & overlaps
+
+    def _word(self, context: Place) -> Value:
+        return (context.progress.pc.get() - self._arch.base) // 4
+
+    def _entry(self, context: Place) -> Place:
+        first = (context.number.get() == SUPERVISOR).to(U32) * entry_count(self._arch)
+        return self.code.place("entries", Entry * 0)[first + self._word(context)]
+
+    def _handler(self, entry: Place, context: Place) -> Value:
+        """The handler for the words that are in memory now, which a program may have changed."""
+        words = self.code.read(Address("memory", self._word(context) * 4), U64)
+        handler = entry.handler.get()
+        changed = words & entry.mask.get() != entry.words.get()
+        self._halt(Halt.UNTRANSLATED, changed | (handler == 0))
+        return handler
+
+    def _issue(self, handler: Value, context: Place) -> None:
+        fault = self._call(handler, context)
+        self._halt(fault, fault != 0)
+
+    def _call(self, target: Value, context: Place) -> Value:
+        return self.code.call(target, context.at, *map(Address, ("tile", "memory", "tally")))
+
+    def _halt(self, reason: Value | int, when: Value) -> None:
+        with self.code.when(unlikely(when)):
+            self.code.finish(reason)

@@ -1,0 +1,55 @@
+"""Finding a race whichever side of it runs first.
+
+A load that follows another context's store is seen at once, and its value counts as undefined. A
+load that comes first looks innocent, and what became of its value is forgotten by the time of the
+store. So such stores are collected, and the run is made again with their words marked from the
+start of each epoch.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipusim.tile.state import Note, State
+
+MOST_STORES = 1 << 20
+_PEERS_SHIFT = 56
+
+
+class Foresight:
+    def __init__(self) -> None:
+        self._collected: list[NDArray[Any]] = []
+        self._count = 0
+        self._stores: NDArray[Any] | None = None
+        self._starts = np.zeros(0, np.uint64)
+
+    def collect(self, records: NDArray[Any]) -> None:
+        if self._stores is None and self._count < MOST_STORES:
+            stores = records[records["note"] == Note.WRITE_AFTER_READ]
+            self._count += len(stores)
+            self._collected += [stores] if len(stores) else []
+
+    def learn(self) -> bool:
+        """Stop collecting. Returns whether a second run would know more than the first."""
+        if not self._collected:
+            return False
+        stores = np.concatenate(self._collected)
+        starts = stores["detail"] % (1 << _PEERS_SHIFT)
+        order = np.argsort(starts, kind="stable")
+        self._stores, self._starts, self._collected = stores[order], starts[order], []
+        return True
+
+    def next_start(self, cycle: int) -> int | None:
+        """The first cycle from `cycle` on at which there are words to mark."""
+        index = np.searchsorted(self._starts, np.uint64(cycle)) if len(self._starts) else 0
+        return int(self._starts[index]) if index < len(self._starts) else None
+
+    def mark(self, state: State, cycle: int) -> None:
+        assert self._stores is not None
+        first, last = np.searchsorted(self._starts, np.array([cycle, cycle + 1], np.uint64))
+        stores = self._stores[first:last]
+        words = (stores["address"] - state.arch.base) // 4
+        peers = (stores["detail"] >> _PEERS_SHIFT).astype(np.uint32)
+        state.planes["marks"].view("<u4")[words] = state.tile.epoch | peers
+        state.planes["writer"].view("<u4")[words] = stores["pc"] * 8 + stores["context"]

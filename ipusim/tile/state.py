@@ -1,0 +1,201 @@
+"""All the state of a tile, laid out as bytes that Python and generated code share."""
+
+import ctypes
+import enum
+import functools
+import mmap
+from ctypes import Structure, c_uint8, c_uint32, c_uint64
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipusim.isa.arch import WORKERS, Arch
+from ipusim.isa.csrs import CSRS, UNITS_PER_SET, WEIGHTS_PER_UNIT
+
+SUPERVISOR = WORKERS  # contexts 0 to 5 are the workers
+CONTEXTS = WORKERS + 1
+UNITS = 2 * UNITS_PER_SET
+POPULATED = {"m": 12, "a": 8}  # how many registers of each file can be written
+FIRST_ZERO = {"m": 15, "a": 14}
+WORKER_BASE, VERTEX_BASE = 12, 13
+DISCARD = 16  # writes to the other registers land here, out of sight
+STORED_CSRS = tuple(name for name, csr in CSRS.items() if csr.space != "weights")
+LOG_CAPACITY = 4096
+LOG_HEADROOM = 64  # more records than one issue can add
+
+
+class Cell(Structure):
+    """A register: its bits, which of them are undefined, and the `Origin` of those."""
+
+    _fields_ = (("value", c_uint32), ("undefined", c_uint32), ("origin", c_uint64))
+
+
+def _cells(words: int) -> type[Structure]:
+    """Like `Cell`, for words that are read together."""
+    fields = (("value", c_uint32 * words), ("undefined", c_uint32 * words), ("origin", c_uint64))
+    return type(f"Cells{words}", (Structure,), {"_fields_": fields})
+
+
+class Progress(Structure):
+    """What nearly every issue changes."""
+
+    _fields_ = (
+        ("pc", c_uint32),
+        ("repeat_count", c_uint32),
+        # A worker's next issue, or once it has ended, when its slot was free again. For the
+        # supervisor, which may yet have to wait, the earliest that its next issue can be.
+        ("clock", c_uint64),
+        ("issues", c_uint64),
+    )
+
+
+class AccessState(Structure):
+    _fields_ = (("address", c_uint32), ("size", c_uint8), ("is_store", c_uint8))
+
+
+class ContextState(Structure):
+    _fields_ = (
+        ("progress", Progress),
+        ("number", c_uint32),
+        ("active", c_uint32),
+        ("repeat_first", c_uint32),
+        ("repeat_end", c_uint32),
+        ("started", c_uint64),
+        ("busy", c_uint64),  # the cycles of the launches that have ended
+        ("peers", c_uint32),  # a bit for each context whose accesses are not ordered with ours
+        ("access_count", c_uint32),
+        ("accesses", AccessState * 3),  # those of the latest issue, outside hot regions
+        ("m", Cell * (DISCARD + 2)),
+        ("a", Cell * (DISCARD + 4)),
+        ("csrs", Cell * len(STORED_CSRS)),
+        ("accumulators", _cells(2 * UNITS)),  # the even ones, then the odd ones
+    )
+
+
+class Note(enum.IntEnum):
+    """What a record of the log is about, and what its `address` and `detail` hold."""
+
+    UNDEFINED = 0  # the `Use`; the `Origin`
+    OVERRUN = 1  # the word; the forbidden bits that changed
+    BOTH_WRITE = 2  # the word; its last `writer`
+    REPEAT_COUNT = 3  # the count
+    WRITE_AFTER_READ = 4  # the word; when the epoch began, with the writer's peers in the top byte
+    LAUNCH = 5  # the entry; the vertex base, with the worker in the upper half
+    EXIT = 6  # the status
+    SYNC = 7
+
+
+class Record(Structure):
+    _fields_ = (
+        ("note", c_uint32),
+        ("context", c_uint32),
+        ("pc", c_uint32),
+        ("address", c_uint32),
+        ("cycle", c_uint64),
+        ("detail", c_uint64),
+    )
+
+
+class TileState(Structure):
+    _fields_ = (
+        ("contexts", ContextState * CONTEXTS),
+        ("weights", _cells(2 * UNITS * WEIGHTS_PER_UNIT)),  # by column, then by unit
+        ("ready", c_uint64 * (DISCARD + 1)),  # when each register of the supervisor can be read
+        ("supervisor_done", c_uint64),  # the end of its latest issue
+        ("epoch", c_uint32),  # as it stands in the `marks` plane
+        ("epoch_start", c_uint64),
+        # Between an engine and the code that it runs.
+        ("current", c_uint32),  # the context that runs, or that stopped the engine
+        ("fault_detail", c_uint32),
+        ("triggered", c_uint32),  # the entry of `triggers` for the latest issue in lockstep
+        ("horizon", c_uint64),  # the current context may issue before this cycle
+        # What a run asks of an engine.
+        ("limit", c_uint64),
+        ("lockstep", c_uint32),
+        ("announce", c_uint32),  # whether to log launches, exits and syncs
+        ("resumed", c_uint64),  # an issue in this cycle passes its breakpoint
+        ("watch_start", c_uint32),
+        ("watch_end", c_uint32),
+        ("code_words", c_uint32),
+        ("log_count", c_uint32),
+        ("log", Record * LOG_CAPACITY),
+    )
+
+
+class Count(Structure):
+    """The tally of one context at one address."""
+
+    _fields_ = (("issues", c_uint64), ("cycles", c_uint64), ("taken", c_uint64))
+
+
+class Trigger(enum.IntFlag):
+    """Why an issue at some address should stop a run that is in lockstep."""
+
+    BREAKPOINT = 1
+    FINDING = 2
+
+
+# A word of the `marks` plane has a bit for each context that may not read the word, a bit for each
+# that may not write it, and then the epoch (the stretch between two syncs) in which that holds.
+NO_WRITE_SHIFT = CONTEXTS
+EPOCH_STEP = 1 << 2 * CONTEXTS
+
+
+@functools.cache
+def memory_layout(arch: Arch) -> Any:
+    """Tile memory, and the planes in which the checks keep what they know of each word."""
+    words = arch.size // 4
+    fields = (
+        ("data", c_uint32 * words),
+        ("defined", c_uint32 * words),
+        ("origin", c_uint64 * words),
+        ("writer", c_uint32 * words),  # the address of the last store, times 8, plus its context
+        ("marks", c_uint32 * words),
+        ("permits", c_uint32 * words),  # for each byte, the contexts that may change it
+    )
+    return type("Memory", (Structure,), {"_fields_": fields})
+
+
+def zeroed(size: int) -> NDArray[np.uint8]:
+    """Zero bytes that cost nothing until they are touched."""
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
+
+
+class State:
+    """The blocks of bytes that generated code is given."""
+
+    def __init__(self, arch: Arch, code_words: int, *, tally: bool) -> None:
+        self.arch = arch
+        self.tile_block = zeroed(ctypes.sizeof(TileState))
+        self.memory_block = zeroed(ctypes.sizeof(memory_layout(arch)))
+        # One entry more than there are words of code, which all other addresses share.
+        self.tally = np.zeros((CONTEXTS, code_words + 1 if tally else 1, 3), np.uint64)
+        self.triggers = np.zeros(code_words + 1, np.uint8)
+        self.tile = TileState.from_buffer(self.tile_block.data)
+        self.tile.code_words = code_words
+        self.contexts = list(self.tile.contexts)
+        self.planes: dict[str, NDArray[np.uint8]] = {}
+        for name, _ in memory_layout(arch)._fields_:
+            field = getattr(memory_layout(arch), name)
+            self.planes[name] = self.memory_block[field.offset : field.offset + field.size]
+
+    @property
+    def log(self) -> NDArray[np.void]:
+        return np.frombuffer(self.tile_block, _RECORD, self.tile.log_count, TileState.log.offset)
+
+    def code_index(self, address: int) -> int:
+        return int(min((address - self.arch.base) // 4, self.tile.code_words))
+
+    def fetch(self, address: int) -> tuple[int, int]:
+        """The two words from an address on."""
+        first, second = np.frombuffer(self.memory_block, "<u4", 2, address - self.arch.base)
+        return int(first), int(second)
+
+
+_RECORD = np.dtype(Record)
+
+
+def return_address(arch: Arch) -> int:
+    """Where a supervisor entry returns to: an executable address that programs do not reach."""
+    return arch.interleaved_base - 4

@@ -1,0 +1,195 @@
+"""Translate one issue: the frame of operands, timing and sequencing around the meanings."""
+
+from collections.abc import Sequence
+
+from ipusim.ir.code import Address, Function
+from ipusim.ir.types import U16, U32, U64
+from ipusim.ir.values import FALSE, Value, concat, constant, maximum, minimum, select, unlikely
+from ipusim.isa.forms import HIGH_SHIFT, Form, Operand
+from ipusim.isa.machine import Fault, Register
+from ipusim.isa.meanings import all_meanings
+from ipusim.tile.decode import Pattern
+from ipusim.tile.state import (
+    DISCARD,
+    POPULATED,
+    ContextState,
+    Count,
+    TileState,
+    return_address,
+)
+from ipusim.tile.translation import timing
+from ipusim.tile.translation.checks import CheckedMachine
+from ipusim.tile.translation.machine import SPACES, Mode, Position, TileMachine
+
+_BROADCAST_HALF = {":BL": 0, ":BU": 1}
+
+
+def handler(mode: Mode, patterns: Sequence[Pattern]) -> Function:
+    """A function that issues any group of these patterns, and returns a `Fault` or zero."""
+    code = Function(*SPACES)
+    if not patterns:
+        code.finish(Fault.CANNOT_DECODE)
+        return code
+    context = code.place("context", ContextState)
+    pc = context.progress.pc.get()
+    words = (
+        code.read(Address("memory", pc, 4 * n - mode.arch.base), U32) for n in range(len(patterns))
+    )
+    position = Position(
+        pc,
+        tuple(words),
+        FALSE if mode.supervisor else context.progress.repeat_count.get() != 0,
+        context.repeat_first.get(),
+        context.repeat_end.get(),
+        context.progress,
+    )
+    machine, next_pc = translate(code, mode, patterns, position)
+    context.access_count.put(len(machine.addresses))
+    context.progress.pc.put(next_pc)
+    code.finish(0)
+    return code
+
+
+def translate(
+    code: Function, mode: Mode, patterns: Sequence[Pattern], at: Position
+) -> tuple[TileMachine, Value]:
+    """Emit all of an issue but the write of the next program counter, which is returned."""
+    form = patterns[0].form
+    now = _await_issue(code, form, at) if mode.supervisor else at.progress.clock.get()
+    m = (CheckedMachine if mode.checks else TileMachine)(code, mode, at, now)
+    if len(patterns) == 1 or any(pattern.form.category != "plain" for pattern in patterns):
+        m.fault(Fault.NOT_REPEATABLE, at.repeating)
+    for pattern, word in zip(patterns, at.words, strict=True):
+        all_meanings()[pattern.form.mnemonic](m, *_operands(m, pattern, word))
+    _settle_flags(m)
+    start = m.tile.supervisor_done.get() if mode.supervisor else now
+    end = now + (
+        timing.supervisor_duration(form, m.taken) if mode.supervisor else _duration(m, patterns)
+    )
+
+    for effect in m.effects:
+        effect()
+    next_pc = _advance(m)
+    at.progress.clock.put(end)
+    at.progress.issues.increase(1)
+    if mode.tally:
+        _tally(m, end - start)
+    if mode.supervisor:
+        _retire_supervisor(m, form, end)
+    if m.yields:
+        m.tile.horizon.put(0)
+    return m, next_pc
+
+
+# Operands
+
+
+def _field(operand: Operand, word: Value) -> Value:
+    field = constant(U32, 0)
+    for high, low in operand.pieces:
+        field = field << (high - low + 1) | word.field(low, high - low + 1)
+    return field
+
+
+def _operands(m: TileMachine, pattern: Pattern, word: Value) -> list[Register | Value | int]:
+    form = pattern.form
+    operands = [
+        _operand(m, form, operand, _field(operand, word)) if selector is None else selector
+        for operand, selector in zip(form.operands, pattern.selectors, strict=True)
+    ]
+    if pattern.same_sources:
+        operands[2] = operands[1]
+    return operands
+
+
+def _operand(m: TileMachine, form: Form, operand: Operand, field: Value) -> Register | Value:
+    if operand.kind == "s":
+        return field.signed_field(0, operand.width)
+    if operand.kind == "hi":
+        return field << HIGH_SHIFT
+    if operand.file is None:
+        return field
+    register = m.register(operand.file, field, operand.span)
+    if operand.written:
+        return register
+    words = form.operands[-1].span  # a broadcast fills an operand as wide as the other source
+    if operand.suffix == ":B":
+        return concat(*[register.value] * words)
+    if operand.suffix in _BROADCAST_HALF:
+        return register.value.view(U16)[[_BROADCAST_HALF[operand.suffix]] * 2 * words].view(U32)
+    return register.value
+
+
+# Results
+
+
+def _settle_flags(m: TileMachine) -> None:
+    """Trap or set the sticky flags. This is the last thing that can stop an issue."""
+    with m.code.when(m.rare(m.flags != 0)):
+        status = m.stored_csr("FP_STS")
+        status.put(status.get() | m.flags)
+        trapped = m.flags & m.stored_csr("FP_CTL").get()
+        m.fault(Fault.FLOATING_POINT, trapped != 0, trapped)
+
+
+def _advance(m: TileMachine) -> Value:
+    """The next program counter, having counted a pass of the `rpt` body if this ends one."""
+    at = m.at
+    ends_pass = at.repeating & (m.next_pc == at.repeat_end) if len(at.words) == 2 else FALSE
+    if ends_pass.known() == 0 or m.taken.known() != 0:
+        return select(m.taken, m.target, m.next_pc)
+    count = at.progress.repeat_count.get() - ends_pass.to(U32)
+    at.progress.repeat_count.put(count)
+    return select(ends_pass & (count != 0), at.repeat_first, m.next_pc)
+
+
+def _tally(m: TileMachine, cycles: Value) -> None:
+    words = m.tile.code_words.get()
+    index = m.context.number.get() * (words + 1) + minimum((m.at.pc - m.arch.base) // 4, words)
+    count = m.code.place("tally", Count * 0)[index]
+    count.issues.increase(1)
+    count.cycles.increase(cycles)
+    if m.taken.known() != 0:
+        count.taken.increase(m.taken.to(U64))
+
+
+# Timing
+
+
+def _duration(m: TileMachine, patterns: Sequence[Pattern]) -> Value:
+    slots = constant(U32, max(pattern.form.cost for pattern in patterns))
+    if m.slots is not None:
+        slots = maximum(m.slots, patterns[0].form.cost if len(patterns) == 2 else 1)
+    # Assumption: a `rpt` that skips its body pays as a branch does.
+    misaligned = m.taken & (m.target % 8 != 0)
+    if misaligned.known() != 0:
+        is_bundle = m.code.read(m.plane("data", m.target), U32).signed_less(0)
+        slots += (misaligned & is_bundle).to(U32) * timing.MISALIGNED_BUNDLE_SLOTS
+    return slots.to(U64) * timing.SLOT
+
+
+def _await_issue(code: Function, form: Form, at: Position) -> Value:
+    """The cycle in which the supervisor issues. It gives way instead if that is too far ahead."""
+    tile = code.place("tile", TileState)
+    sources = [_field(op, at.words[0]) for op in form.operands if op.file and op.read]
+    now = timing.supervisor_issue(tile, at.progress.clock.get(), form, sources)
+    at.progress.clock.put(now)
+    with code.when(unlikely(now >= tile.horizon.get())):
+        if at.way_out:
+            code.jump(at.way_out)
+        else:
+            code.finish(0)
+    return now
+
+
+def _retire_supervisor(m: TileMachine, form: Form, end: Value) -> None:
+    m.tile.supervisor_done.put(end)
+    for operand in form.operands:
+        if operand.written:
+            number = _field(operand, m.at.words[0])
+            ready = m.tile.ready[select(number < POPULATED["m"], number, DISCARD)]
+            ready.put(m.now + timing.RESULT_LATENCY)
+    with m.code.when(unlikely(m.taken & (m.target == return_address(m.arch)))):
+        m.context.active.put(0)
+        m.context.busy.put(end)
+        m.tile.horizon.put(0)
