@@ -191,7 +191,11 @@ class _Emitter:
             cast = "bitcast" if op == "view" else op
             return self._instruction(f"{cast} {self._typed(args[0])} to {result}")
         if op in _INTEGER_TESTS:
-            op = f"fcmp {_FLOAT_TESTS[op]}" if args[0].type.is_float else f"icmp {_INTEGER_TESTS[op]}"
+            op = (
+                f"fcmp {_FLOAT_TESTS[op]}"
+                if args[0].type.is_float
+                else f"icmp {_INTEGER_TESTS[op]}"
+            )
         return self._instruction(f"{op} {self._typed(args[0])}, {self._value(args[1])}")
 
     def _intrinsic(self, name: str, value: Value, *flags: str) -> str:

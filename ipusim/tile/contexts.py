@@ -118,7 +118,7 @@ def begin_vertex(state: State, *, checks: bool) -> None:
 
 @functools.cache
 def _vertex_start() -> tuple[Any, Any, Any]:
-    """Which bytes of the contexts and weights are left over, and the rest with and without checks."""
+    """Which bytes a vertex inherits, and what the rest hold with and without the checks."""
     size = TileState.epoch.offset
     blocks = [np.zeros(ctypes.sizeof(TileState), np.uint8) for _ in range(3)]
     leftovers, checked, unchecked = (TileState.from_buffer(block.data) for block in blocks)

@@ -89,7 +89,9 @@ class Subscribers:
         self._handlers: dict[type, list[Callable[[Any], object]]] = {}
 
     def add(self, subscriber: object) -> None:
-        found = {kind: getattr(subscriber, n) for kind, n in HANDLERS.items() if hasattr(subscriber, n)}
+        found = {
+            kind: getattr(subscriber, n) for kind, n in HANDLERS.items() if hasattr(subscriber, n)
+        }
         if not found:
             raise UsageError(f"a subscriber needs one of {', '.join(HANDLERS.values())}")
         for kind, handler in found.items():

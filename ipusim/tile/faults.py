@@ -14,7 +14,9 @@ def explain(fault: Fault, detail: int, context: Context, memory: Memory) -> tupl
     if fault <= Fault.FETCH_CLASH:
         return _explain_access(fault, detail, context.state, context.program, memory)
     group = context.group
-    main, last = (group.instructions[n].form.mnemonic if group.instructions else "" for n in (0, -1))
+    main, last = (
+        group.instructions[n].form.mnemonic if group.instructions else "" for n in (0, -1)
+    )
     match fault:
         case Fault.MISALIGNED_TARGET:
             return "misaligned", f"{main} leads to {detail:#x}, which is not a multiple of 4"

@@ -41,7 +41,9 @@ class Findings:
     def add_records(self, records: NDArray[Any]) -> None:
         """`records` are in the order of their cycles, and a log may hold millions."""
         records = records[records["note"] <= Note.REPEAT_COUNT]
-        raced = (records["note"] == Note.UNDEFINED) & (records["detail"] >> KIND_SHIFT == Origin.RACE)
+        raced = (records["note"] == Note.UNDEFINED) & (
+            records["detail"] >> KIND_SHIFT == Origin.RACE
+        )
         what = records["note"].astype(np.uint64) * 2 + raced
         # One issue counts once, however many of its operands or lanes are at fault.
         _, once = np.unique(records["cycle"] * 8 + what, return_index=True)

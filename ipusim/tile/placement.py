@@ -51,7 +51,9 @@ class Placer:
             raise UsageError(f"{where}, which is not a multiple of {request.align}")
         low = arch.interleaved_base if request.interleaved else arch.base
         if not low <= address <= end <= arch.end:
-            raise UsageError(f"{where}: its {request.size} bytes must be in {low:#x}..{arch.end:#x}")
+            raise UsageError(
+                f"{where}: its {request.size} bytes must be in {low:#x}..{arch.end:#x}"
+            )
         if any(start < end and address < stop for start, stop in self._taken):
             raise UsageError(f"{where}, which is in use")
         if self._clashes(request, address):

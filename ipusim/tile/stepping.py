@@ -104,7 +104,9 @@ class SteppedRun(Run):
         before = bytes(state.accumulators), bytes(state.csrs)
         with self._holding_announcements():
             self._go(cycle + 1)
-            end = self._tile.supervisor_done if context.number == SUPERVISOR else state.progress.clock
+            end = (
+                self._tile.supervisor_done if context.number == SUPERVISOR else state.progress.clock
+            )
             written = sorted(register for i in instructions for register in destinations(i))
             names = [f"{file}{number}" for file, number in written if number < POPULATED[file]]
             registers = [RegisterWrite(name, *context.register(name)) for name in names]

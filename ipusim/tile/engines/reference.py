@@ -15,7 +15,9 @@ from ipusim.tile.translation.machine import Mode
 class ReferenceEngine:
     def __init__(self, state: State, modes: tuple[Mode, Mode]) -> None:
         self._state, self._modes = state, modes
-        shared = [space(block.data) for block in (state.tile_block, state.memory_block, state.tally)]
+        shared = [
+            space(block.data) for block in (state.tile_block, state.memory_block, state.tally)
+        ]
         self._spaces = [(space(memoryview(context)), *shared) for context in state.contexts]
 
     def advance(self) -> Halt | Fault:
