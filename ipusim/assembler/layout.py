@@ -1,0 +1,125 @@
+"""The end of a translation unit: the fields that had to wait are filled, and the object is made."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Literal
+
+from ipusim.assembler import objects
+from ipusim.assembler.objects import ObjectFile, Relocation
+from ipusim.assembler.reporter import Problem, abridged
+from ipusim.assembler.scanner import Line
+from ipusim.assembler.sections import Fixup, OpenSection
+from ipusim.assembler.unit import Unit
+from ipusim.assembler.values import Address, Evaluator, Place, Reach, Symbol, why_no_number
+from ipusim.errors import did_you_mean
+
+_Home = int | Literal["undefined", "absolute", "common"]
+
+
+def finish(unit: Unit, name: str) -> ObjectFile:
+    layout = _Layout(unit)
+    unit.code.finish()
+    unit.code.repeats.check(layout.evaluator, unit.reporter, optimise=unit.code.optimise)
+    sections = tuple(map(layout.section, unit.sections))
+    symbols = tuple(layout.symbols())
+    unit.reporter.check()
+    return ObjectFile(name, unit.mode.arch, sections, symbols)
+
+
+class _Layout:
+    def __init__(self, unit: Unit) -> None:
+        self.evaluator = Evaluator(Reach.SECTION)
+        self._unit = unit
+        self._relocated: set[Symbol] = set()
+
+    def section(self, section: OpenSection) -> objects.Section:
+        relocations = []
+        for fixup in section.fixups:
+            try:
+                if relocation := self._resolve(section, fixup):
+                    relocations.append(relocation)
+            except Problem as problem:
+                problem.operand = fixup.operand
+                self._unit.reporter.error(fixup.statement, problem)
+        return objects.Section(
+            section.name,
+            bytes(section.data),
+            section.alignment,
+            executable="x" in section.flags,
+            writable="w" in section.flags,
+            allocated="a" in section.flags,
+            zero_filled=section.zero_filled,
+            relocations=tuple(relocations),
+            source=section.source,
+        )
+
+    def _resolve(self, section: OpenSection, fixup: Fixup) -> Relocation | None:
+        """Fill a field, or else give the relocation that leaves it to the linker."""
+        value = self.evaluator.value(fixup.formula)
+        target: str | int | None = None
+        if isinstance(value, Address):
+            target, value = self._target(value)
+        elif not fixup.kind.from_base:
+            self._patch(section, fixup, value)
+            return None
+        return Relocation(fixup.offset, fixup.kind, target, value, fixup.statement.location)
+
+    def _target(self, address: Address) -> tuple[str | int, int]:
+        symbol = address.plus
+        if symbol is None or address.minus:
+            raise Problem(f"this is neither a number nor an address: {why_no_number(address)}")
+        if symbol.anonymous and isinstance(symbol.definition, Place):
+            return symbol.definition.section, symbol.definition.offset + address.offset
+        if symbol.anonymous:
+            raise Problem(
+                f"there is no label {symbol.name[:-1]}: after this line", word=symbol.name
+            )
+        if symbol.name.startswith(".L") and not symbol.location and not symbol.binding:
+            known = (name for name, other in self._unit.symbols.named.items() if other.location)
+            name = abridged(symbol.name)
+            raise Problem(f"'{name}' is not defined{did_you_mean(name, known)}", word=symbol.name)
+        self._relocated.add(symbol)
+        return symbol.name, address.offset
+
+    def _patch(self, section: OpenSection, fixup: Fixup, value: int) -> None:
+        kind, bits = fixup.kind, fixup.kind.field.width
+        kind.patch(section.data, fixup.offset, value, self._unit.mode.arch)
+        lowest = -1 << bits - 1 if fixup.statement.name.startswith(".") else 0
+        if not lowest <= value // kind.divisor < 1 << bits or value % kind.divisor:
+            kept = value // kind.divisor % (1 << bits) * kind.divisor
+            message = f"{value} does not fit in its {bits}-bit field, and is cut to {kept}"
+            self._unit.reporter.warn(fixup.statement, Problem(message, operand=fixup.operand))
+
+    def symbols(self) -> Iterator[objects.Symbol]:
+        for symbol in self._unit.symbols.named.values():
+            try:
+                yield from self._symbol(symbol)
+            except Problem as problem:
+                assert symbol.location
+                line = Line(symbol.location.text.strip(), symbol.location, {})
+                self._unit.reporter.error(line, problem)
+
+    def _symbol(self, symbol: Symbol) -> Iterator[objects.Symbol]:
+        """Its entry in the object, if it has one."""
+        value = self.evaluator.value((symbol,))
+        size = 0
+        with contextlib.suppress(Problem):  # real sources give sizes that name no label
+            size = max(0, self.evaluator.number(symbol.size) or 0)
+
+        def entry(section: _Home, value: int) -> objects.Symbol:
+            return objects.Symbol(
+                symbol.name, section, value, binding, symbol.type, size, symbol.location
+            )
+
+        binding = symbol.binding or "local"
+        if isinstance(value, int):
+            yield entry("absolute", value)
+        elif value.plus and not value.minus and isinstance(place := value.plus.definition, Place):
+            yield entry(place.section, place.offset + value.offset)
+        elif symbol.common_alignment:
+            yield entry("common", symbol.common_alignment)
+        elif symbol.definition is None and (symbol in self._relocated or binding != "local"):
+            binding = "weak" if binding == "weak" else "global"
+            yield entry("undefined", 0)
+        elif binding != "local":
+            raise Problem(f"'{symbol.name}' cannot be exported: {why_no_number(value)}")

@@ -1,0 +1,72 @@
+"""The state of one translation unit, which its directives act on."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from ipusim.assembler.bundles import Code
+from ipusim.assembler.grammar import parse_expression
+from ipusim.assembler.inputs import Inputs
+from ipusim.assembler.instructions import control_register
+from ipusim.assembler.reporter import Problem, Reporter
+from ipusim.assembler.scanner import Statement, split_operands
+from ipusim.assembler.sections import Sections
+from ipusim.assembler.selection import Mode
+from ipusim.assembler.symbols import SymbolTable
+from ipusim.assembler.values import Formula, Reach
+from ipusim.isa.arch import Arch
+
+
+class Unit:
+    def __init__(self, arch: Arch, inputs: Inputs, reporter: Reporter) -> None:
+        self.mode = Mode(arch)
+        self.inputs = inputs
+        self.reporter = reporter
+        self.sections = Sections()
+        self.code = Code(self.sections, reporter)
+        self.symbols = SymbolTable(
+            self.sections.here, lambda name: control_register(name, self.mode)
+        )
+
+
+class Operands:
+    """A directive's operands. A problem with one is reported at that operand."""
+
+    def __init__(self, unit: Unit, statement: Statement) -> None:
+        self.statement = statement
+        self.texts = split_operands(statement.arguments)
+        self._symbols = unit.symbols
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def expect(self, syntax: str) -> None:
+        """Check their number against a syntax such as "size[, fill]"."""
+        required = syntax.partition("[")[0]
+        least, most = (len(split_operands(part)) for part in (required, syntax))
+        if not least <= len(self) <= most:
+            usage = f"{self.statement.name} {syntax}" if syntax else "no operands"
+            raise Problem(f"expected {usage}", operand=most)
+
+    def given(self, index: int) -> bool:
+        return index < len(self) and bool(self.texts[index])
+
+    @contextlib.contextmanager
+    def at(self, index: int) -> Iterator[str]:
+        try:
+            yield self.texts[index]
+        except Problem as problem:
+            problem.operand = index
+            raise
+
+    def formula(self, index: int) -> int | Formula:
+        with self.at(index) as text:
+            return self._symbols.bind(parse_expression(text))
+
+    def number(self, index: int, default: int | None = None, reach: Reach = Reach.FRAGMENT) -> int:
+        if default is not None and not self.given(index):
+            return default
+        with self.at(index) as text:
+            return self._symbols.number(parse_expression(text), reach)
+
+
+Directive = Callable[[Unit, Operands], None]

@@ -1,0 +1,24 @@
+"""Short ways to see what the assembler makes of a text."""
+
+import struct
+
+import pytest
+
+from ipusim.assembler.api import assemble_text
+from ipusim.assembler.diagnostics import AssemblyError
+
+
+def section_bytes(source, name=".text", **options):
+    sections = assemble_text(source, **options).sections
+    return b"".join(section.data for section in sections if section.name == name)
+
+
+def code_words(source, **options):
+    return [word for (word,) in struct.iter_unpack("<I", section_bytes(source, **options))]
+
+
+def refusal(source, **options):
+    """The text of the error that a source must give."""
+    with pytest.raises(AssemblyError) as raised:
+        assemble_text(source, **options)
+    return str(raised.value)
