@@ -19,11 +19,19 @@ from ipusim.isa.meanings.formats import (
     is_finite,
     tidy,
 )
-from ipusim.isa.meanings.rounding import float_from_halves, half_result, ieee_flags, settle
+from ipusim.isa.meanings.rounding import (
+    arithmetic,
+    float_from_halves,
+    half_result,
+    ieee_flags,
+    settle,
+    used,
+)
 
 
 def add_half_terms(m: Machine, sums: Value, terms: Value, invalid: Value) -> Value:
     """Sums plus terms made from halves, which are finite unless a source was not."""
+    sums = used(m, sums)
     ordinary = sums.view(F32) + terms
     general = flush(sums).view(F32) + select(is_finite(terms), terms, math.nan)
     return settle(m, is_extreme(ordinary), ordinary.view(U32), tidy(general), invalid=invalid)
@@ -31,6 +39,7 @@ def add_half_terms(m: Machine, sums: Value, terms: Value, invalid: Value) -> Val
 
 def add_products(m: Machine, sums: Value, x: Value, y: Value, invalid: Value = FALSE) -> Value:
     """Sums plus products of floats, each rounded first. `invalid` may hold only for a NaN sum."""
+    sums = used(m, sums)
     ordinary = sums.view(F32) + x.view(F32) * y.view(F32)
     unusual = is_extreme(ordinary, x, y)
     x, y = flush(x), flush(y)
@@ -41,6 +50,7 @@ def add_products(m: Machine, sums: Value, x: Value, y: Value, invalid: Value = F
 
 
 def _add_floats(m: Machine, sums: Value, x: Value) -> Value:
+    sums = used(m, sums)
     ordinary = sums.view(F32) + x.view(F32)
     general = tidy(flush(sums).view(F32) + flush(x).view(F32))
     invalid = FLOAT.is_signalling(x)
@@ -56,10 +66,12 @@ def admit_halves(m: Machine, x: Value) -> Value:
 
 
 def read_floats(m: Machine, sums: Value) -> Value:
+    sums = used(m, sums)
     return settle(m, is_extreme(sums), sums, tidy(sums), overflow=FLOAT.is_infinite(sums))
 
 
 def read_halves(m: Machine, sums: Value) -> Value:
+    sums = used(m, sums)
     infinite = FLOAT.is_infinite(sums)
     return half_result(m, sums.view(F32), invalid=infinite, overflow=infinite)
 
@@ -79,13 +91,13 @@ def _accumulate_products(m: Machine, x: Value, y: Value) -> None:
     sums.set(add_products(m, sums.value, x, y))
 
 
-@meaning("f16v4acc", "f16v8acc")
+@arithmetic("f16v4acc", "f16v8acc")
 def accumulate_halves(m: Machine, x: Value) -> None:
     """Add each half to a running sum of its own."""
     _accumulate_halves(m, halves(x), x)
 
 
-@meaning("f16v4absacc", "f16v8absacc")
+@arithmetic("f16v4absacc", "f16v8absacc")
 def accumulate_half_magnitudes(m: Machine, x: Value) -> None:
     """Add the magnitude of each half to that of a running sum of its own."""
     terms = abs(halves(x))
@@ -93,73 +105,73 @@ def accumulate_half_magnitudes(m: Machine, x: Value) -> None:
     sums.set(add_half_terms(m, FLOAT.magnitude(sums.value), terms, has_invalid_half(x)))
 
 
-@meaning("f16v8sqacc")
+@arithmetic("f16v8sqacc")
 def accumulate_half_squares(m: Machine, x: Value) -> None:
     """Add the square of each half to a running sum of its own."""
     numbers = halves(x)
     _accumulate_halves(m, numbers * numbers, x)
 
 
-@meaning("f16v2cmac", "f16v4cmac")
+@arithmetic("f16v2cmac", "f16v4cmac")
 def accumulate_dot_products(m: Machine, x: Value, y: Value) -> None:
     """For each register of the sources, add the dot product of its two halves to a running sum."""
     products = halves(x) * halves(y)
     _accumulate_halves(m, products[0::2] + products[1::2], x, y)
 
 
-@meaning("f32v4acc")
+@arithmetic("f32v4acc")
 def accumulate_floats(m: Machine, x: Value) -> None:
     """Add each float to a running sum of its own."""
     sums = m.accumulators(0, len(x))
     sums.set(_add_floats(m, sums.value, x))
 
 
-@meaning("f32v4absacc")
+@arithmetic("f32v4absacc")
 def accumulate_float_magnitudes(m: Machine, x: Value) -> None:
     """Add the magnitude of each float to that of a running sum of its own."""
     sums = m.accumulators(0, len(x))
     sums.set(_add_floats(m, FLOAT.magnitude(sums.value), FLOAT.magnitude(x)))
 
 
-@meaning("f32v4sqacc")
+@arithmetic("f32v4sqacc")
 def accumulate_float_squares(m: Machine, x: Value) -> None:
     """Add the rounded square of each float to a running sum of its own."""
     _accumulate_products(m, x, x)
 
 
-@meaning("f32mac", "f32v2mac")
+@arithmetic("f32mac", "f32v2mac")
 def accumulate_products(m: Machine, x: Value, y: Value) -> None:
     """Add the rounded product in each lane to a running sum of its own."""
     _accumulate_products(m, x, y)
 
 
-@meaning("f32v2aop")
+@arithmetic("f32v2aop")
 def accumulate_outer_product(m: Machine, x: Value, y: Value, flags: int) -> None:
     """Add x0 y0, x1 y0, x0 y1 and x1 y1 to four running sums. The last operand is ignored."""
     _accumulate_products(m, x[[0, 1, 0, 1]], y[[0, 0, 1, 1]])
 
 
-@meaning("f16v4gacc")
+@arithmetic("f16v4gacc")
 def get_sums(m: Machine, d: Register) -> None:
     """The first four running sums as halves. They stay as they are."""
     d.set(read_halves(m, m.accumulators(0, 4).value))
 
 
-@meaning("f16v4mix")
+@arithmetic("f16v4mix")
 def mix(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Give four running sums as halves, and set them to ax + by, with a and b from `$TAS`."""
-    sums, scales = m.accumulators(0, 4), m.csr("TAS").value
+    sums, scales = m.accumulators(0, 4), used(m, m.csr("TAS").value)
     a, b = halves(scales)
     d.set(read_halves(m, sums.value))
     sums.set(float_from_halves(m, a * halves(x) + b * halves(y), scales, x, y))
 
 
-@meaning("f32v2axpy")
+@arithmetic("f32v2axpy")
 def scale_and_add(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Give two running sums, and set them to ax + y, with a from `$TAS`."""
     sums = m.accumulators(0, 2)
     d.set(read_floats(m, sums.value))
-    sums.set(add_products(m, y, m.csr("TAS").value, x, invalid=FLOAT.is_signalling(y)))
+    sums.set(add_products(m, y, used(m, m.csr("TAS").value), x, invalid=FLOAT.is_signalling(y)))
 
 
 def _exchange(m: Machine, pair: Value, flags: int) -> Value:
@@ -174,13 +186,13 @@ def _exchange(m: Machine, pair: Value, flags: int) -> Value:
     return chain.value[:2]
 
 
-@meaning("f16v2gina")
+@arithmetic("f16v2gina")
 def exchange_halves(m: Machine, d: Register, x: Value, flags: int) -> None:
     """Shift two halves into a chain of eight accumulators, and two out."""
     d.set(read_halves(m, _exchange(m, admit_halves(m, x), flags)))
 
 
-@meaning("f32v2gina")
+@arithmetic("f32v2gina")
 def exchange_floats(m: Machine, d: Register, x: Value, flags: int) -> None:
     """Shift two floats into a chain of eight accumulators, and two out."""
     d.set(read_floats(m, _exchange(m, admit_floats(m, x), flags)))

@@ -8,7 +8,7 @@ from ipusim.ir.types import U8, U32, Type
 from ipusim.ir.values import Value, constant, select
 from ipusim.isa.machine import Machine, Register, meaning
 from ipusim.isa.meanings.formats import FLOAT, HALF, Format, either
-from ipusim.isa.meanings.rounding import raise_rarely, settle
+from ipusim.isa.meanings.rounding import arithmetic, raise_rarely, settle
 
 _PREFIXES = {HALF: ("f16v2", "f16v4"), FLOAT: ("f32", "f32v2")}
 
@@ -26,7 +26,11 @@ class Class(enum.IntEnum):
 
 
 def _in_both_formats(
-    name: str, description: str, operation: Callable[..., Value], *settings: object
+    name: str,
+    description: str,
+    operation: Callable[..., Value],
+    *settings: object,
+    can_trap: bool = True,
 ) -> None:
     """Give a meaning to every width of `name`. The operation is handed the sources' lanes."""
 
@@ -35,7 +39,8 @@ def _in_both_formats(
             d.set(operation(m, format, *map(format.read, sources), *settings))
 
         apply.__doc__ = description
-        meaning(*(prefix + name for prefix in _PREFIXES[format]))(apply)
+        mnemonics = (prefix + name for prefix in _PREFIXES[format])
+        (arithmetic if can_trap else meaning)(*mnemonics)(apply)
 
     define(HALF)
     define(FLOAT)
@@ -106,10 +111,12 @@ _in_both_formats("min", "The smaller in each lane. One quiet NaN is ignored.", _
 _in_both_formats("max", "The larger in each lane. One quiet NaN is ignored.", _extreme, True)
 _in_both_formats("absmax", "The larger magnitude in each lane.", _largest_magnitude)
 _in_both_formats("clamp", "Hold each lane between the last operand's two, low then high.", _clamp)
-_in_both_formats("class", "A byte for each lane that says what kind of number it is.", _classify)
+_in_both_formats(
+    "class", "A byte for each lane that says what kind of number it is.", _classify, can_trap=False
+)
 
 
-@meaning("f16v2maxc", "f16v4maxc")
+@arithmetic("f16v2maxc", "f16v4maxc")
 def largest_neighbour(m: Machine, d: Register, x: Value) -> None:
     """The larger of the two halves of each register, packed from the low end."""
     lanes = HALF.read(x)

@@ -6,7 +6,7 @@ from ipusim.ir.types import F32, F64, U16, U32, U64
 from ipusim.ir.values import Value, concat, from_half, select, to_half
 from ipusim.isa.machine import Machine, Register, meaning
 from ipusim.isa.meanings.formats import FLOAT, HALF, flush
-from ipusim.isa.meanings.rounding import half_result, settle
+from ipusim.isa.meanings.rounding import arithmetic, half_result, settle, used
 
 _ALL_WHOLE = 2.0**FLOAT.fraction_bits  # from here up, floats have no fraction
 
@@ -22,7 +22,7 @@ class Rounding(enum.IntEnum):
 @meaning("f16tof32", "f16v2tof32")
 def half_to_float(m: Machine, d: Register, x: Value) -> None:
     """The low half, or both, as floats. An infinity stays one."""
-    lanes = x.view(U16)[: d.words]
+    lanes = used(m, x.view(U16)[: d.words])
     bits, nan = from_half(lanes).view(U32), HALF.is_nan(lanes)
     d.set(settle(m, nan, bits, select(nan, FLOAT.nan, bits), invalid=HALF.is_signalling(lanes)))
 
@@ -31,14 +31,14 @@ def _narrow(m: Machine, x: Value) -> Value:
     return half_result(m, x.view(F32), invalid=FLOAT.is_signalling(x) | FLOAT.is_infinite(x))
 
 
-@meaning("f32tof16")
+@arithmetic("f32tof16")
 def float_to_half(m: Machine, d: Register, x: Value) -> None:
     """A float as a half, in both halves of the register."""
     half = _narrow(m, x)
     d.set(concat(half, half))
 
 
-@meaning("f32v2tof16", "f32v4tof16")
+@arithmetic("f32v2tof16", "f32v4tof16")
 def floats_to_halves(m: Machine, d: Register, x: Value) -> None:
     """Floats as halves."""
     d.set(_narrow(m, x))
@@ -71,7 +71,7 @@ def _whole(x: Value, mode: int) -> Value:
     return select(size < _ALL_WHOLE, rounded.view(U32) | x & FLOAT.sign, x)
 
 
-@meaning("f32int")
+@arithmetic("f32int")
 def round_to_whole(m: Machine, d: Register, x: Value, mode: int) -> None:
     """Round a float to a whole one: 0 ties to even, 1 up, 2 down, 3 to zero, 4 ties away."""
     bits, nan = _whole(x, mode & 7), FLOAT.is_nan(x)
@@ -85,13 +85,13 @@ def _to_integer(m: Machine, x: Value, lowest: int) -> Value:
     return settle(m, outside, integer, select(outside, lowest, integer), invalid=outside)
 
 
-@meaning("f32toi32")
+@arithmetic("f32toi32")
 def float_to_signed(m: Machine, d: Register, x: Value) -> None:
     """The nearest signed integer, ties to even, or 0x80000000 if there is none."""
     d.set(_to_integer(m, x, lowest=-(2**31)))
 
 
-@meaning("f32toui32")
+@arithmetic("f32toui32")
 def float_to_unsigned(m: Machine, d: Register, x: Value) -> None:
     """The nearest unsigned integer, ties to even, or 0 if there is none."""
     d.set(_to_integer(m, x, lowest=0))

@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable
 
 from ipusim.ir.values import Value
-from ipusim.isa.machine import Machine, Register, meaning
+from ipusim.isa.machine import Machine, Register
 from ipusim.isa.meanings.formats import halves, has_invalid_half
-from ipusim.isa.meanings.rounding import float_from_halves, float_result, half_result
+from ipusim.isa.meanings.rounding import arithmetic, float_from_halves, float_result, half_result
 
 
 def _half_arithmetic(
@@ -20,74 +20,74 @@ def _add_magnitudes(x: Value, y: Value) -> Value:
     return abs(x) + abs(y)
 
 
-@meaning("f16v2add", "f16v4add")
+@arithmetic("f16v2add", "f16v4add")
 def add_halves(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Add halves."""
     d.set(_half_arithmetic(m, operator.add, x, y))
 
 
-@meaning("f16v2sub", "f16v4sub")
+@arithmetic("f16v2sub", "f16v4sub")
 def subtract_halves(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Subtract the last operand's halves from the middle one's."""
     d.set(_half_arithmetic(m, operator.sub, x, y))
 
 
-@meaning("f16v2mul", "f16v4mul")
+@arithmetic("f16v2mul", "f16v4mul")
 def multiply_halves(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Multiply halves."""
     d.set(_half_arithmetic(m, operator.mul, x, y))
 
 
-@meaning("f16v2absadd", "f16v4absadd")
+@arithmetic("f16v2absadd", "f16v4absadd")
 def add_half_magnitudes(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Add the magnitudes of halves."""
     d.set(_half_arithmetic(m, _add_magnitudes, x, y))
 
 
-@meaning("f16v2sum", "f16v4sum")
+@arithmetic("f16v2sum", "f16v4sum")
 def add_neighbours(m: Machine, d: Register, x: Value) -> None:
     """The sum of the two halves of each register, as a float."""
     numbers = halves(x)
     d.set(float_from_halves(m, numbers[0::2] + numbers[1::2], x))
 
 
-@meaning("f32add", "f32v2add")
+@arithmetic("f32add", "f32v2add")
 def add_floats(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Add floats."""
     d.set(float_result(m, operator.add, x, y, is_sum=True))
 
 
-@meaning("f32sub", "f32v2sub")
+@arithmetic("f32sub", "f32v2sub")
 def subtract_floats(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Subtract the last operand's floats from the middle one's."""
     d.set(float_result(m, operator.sub, x, y, is_sum=True))
 
 
-@meaning("f32absadd", "f32v2absadd")
+@arithmetic("f32absadd", "f32v2absadd")
 def add_float_magnitudes(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Add the magnitudes of floats."""
     d.set(float_result(m, _add_magnitudes, x, y, is_sum=True))
 
 
-@meaning("f32mul", "f32v2mul")
+@arithmetic("f32mul", "f32v2mul")
 def multiply_floats(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Multiply floats."""
     d.set(float_result(m, operator.mul, x, y))
 
 
-@meaning("f32div")
+@arithmetic("f32div")
 def divide(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Divide the middle operand by the last."""
     d.set(float_result(m, operator.truediv, x, y))
 
 
-@meaning("f32oox")
+@arithmetic("f32oox")
 def reciprocal(m: Machine, d: Register, x: Value) -> None:
     """One over a float."""
     d.set(float_result(m, lambda number: 1 / number, x))
 
 
-@meaning("f32sqrt")
+@arithmetic("f32sqrt")
 def square_root(m: Machine, d: Register, x: Value) -> None:
     """The square root of a float."""
     d.set(float_result(m, Value.sqrt, x))

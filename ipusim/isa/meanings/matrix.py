@@ -15,7 +15,7 @@ import attrs
 from ipusim.ir.types import F32, F64, U8, U16
 from ipusim.ir.values import Value, concat, from_half
 from ipusim.isa.csrs import UNITS_PER_SET
-from ipusim.isa.machine import Fault, Machine, Register, meaning
+from ipusim.isa.machine import Fault, Machine, Register
 from ipusim.isa.meanings import quarters
 from ipusim.isa.meanings.accumulators import (
     add_half_terms,
@@ -27,6 +27,7 @@ from ipusim.isa.meanings.accumulators import (
     shift_in,
 )
 from ipusim.isa.meanings.formats import flush, halves, has_invalid_half
+from ipusim.isa.meanings.rounding import arithmetic, used
 
 # Assumption: the manual names the fields of the flags, but shows their places only in figures.
 # Here bits 4:3 are the engines less one. Below them is AMP's phase, or SLIC's column and phase.
@@ -90,11 +91,13 @@ def _dot_products(x: Value, weights: Callable[[slice], Value]) -> Value:
 
 
 def _half_products(m: Machine, x: Value, weights: Value) -> AddTo:
+    weights = used(m, weights)
     terms = _dot_products(halves(x), lambda lanes: from_half(weights.view(U16)[lanes]))
     return lambda sums: add_half_terms(m, sums, terms.to(F32), has_invalid_half(x, weights))
 
 
 def _quarter_products(m: Machine, x: Value, weights: Value) -> AddTo:
+    weights = used(m, weights)
     numbers, format = quarters.register_format(m).numbers(x.view(U8)), quarters.weight_format(m)
     terms = _dot_products(numbers, lambda lanes: format.numbers(weights.view(U8)[lanes]))
     invalid = quarters.has_invalid_quarter(x) | quarters.has_invalid_quarter(weights)
@@ -102,7 +105,7 @@ def _quarter_products(m: Machine, x: Value, weights: Value) -> AddTo:
 
 
 def _float_products(m: Machine, x: Value, weights: Value, word: int) -> AddTo:
-    return lambda sums: add_products(m, sums, x, weights[word::2])
+    return lambda sums: add_products(m, sums, x, used(m, weights[word::2]))
 
 
 def _dot_product_forms(
@@ -134,8 +137,8 @@ def _dot_product_forms(
 
     amp.__doc__ = f"One of four phases of a matrix product, on {operands}."
     slic.__doc__ = f"One step of a convolution, on {operands}."
-    meaning(f"{prefix}amp")(amp)
-    meaning(f"{prefix}slic")(slic)
+    arithmetic(f"{prefix}amp")(amp)
+    arithmetic(f"{prefix}slic")(slic)
 
 
 def _pairs(lanes: Value) -> list[Value]:
@@ -176,7 +179,7 @@ def _float_inputs(m: Machine, x: Value, sets: int) -> list[Value]:
         return [x]
     delayed = m.csr("TAS")
     delayed.set(flush(x))
-    return [x, delayed.value]
+    return [x, used(m, delayed.value)]
 
 
 def _float_amp(m: Machine, x: Value, partials: Value, flags: int, sets: int) -> Value:
@@ -203,25 +206,25 @@ def _float_slic(m: Machine, x: Value, partials: Value, flags: int, sets: int) ->
     return read_floats(m, leaving[phase % sets])
 
 
-@meaning("f32sisoamp")
+@arithmetic("f32sisoamp")
 def float_amp(m: Machine, d: Register, x: Value, partials: Value, flags: int) -> None:
     """One of eight phases of a matrix product, on a float. Two sums move on each even phase."""
     d.set(_float_amp(m, x, partials, flags, sets=1))
 
 
-@meaning("f32sisov2amp")
+@arithmetic("f32sisov2amp")
 def float_amp_on_both_sets(m: Machine, d: Register, x: Value, partials: Value, flags: int) -> None:
     """As f32sisoamp, with the second set a phase behind the first. Overwrites `$TAS`."""
     d.set(_float_amp(m, x, partials, flags, sets=2))
 
 
-@meaning("f32sisoslic")
+@arithmetic("f32sisoslic")
 def float_slic(m: Machine, d: Register, x: Value, partials: Value, flags: int) -> None:
     """One of two phases of a step of a convolution, on a float. Two sums move on the first."""
     d.set(_float_slic(m, x, partials, flags, sets=1))
 
 
-@meaning("f32sisov2slic")
+@arithmetic("f32sisov2slic")
 def float_slic_on_both_sets(m: Machine, d: Register, x: Value, partials: Value, flags: int) -> None:
     """As f32sisoslic, with the second set a phase behind the first. Overwrites `$TAS`."""
     d.set(_float_slic(m, x, partials, flags, sets=2))

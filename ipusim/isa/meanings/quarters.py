@@ -12,11 +12,13 @@ from ipusim.isa.meanings import prng
 from ipusim.isa.meanings.comparisons import Class, finite_class
 from ipusim.isa.meanings.formats import FLOAT, HALF, has_invalid_half
 from ipusim.isa.meanings.rounding import (
+    arithmetic,
     half_result,
     is_stochastic,
     overflows_to_nan,
     settle,
     shorten,
+    used,
 )
 
 _SIGN = _NAN = 0x80
@@ -73,7 +75,7 @@ def _power_of_two(exponent: Value) -> Value:
 @meaning("f8v2tof16", "f8v4tof16")
 def quarters_to_halves(m: Machine, d: Register, x: Value) -> None:
     """The lowest two or four 8-bit numbers, times the scale, as halves."""
-    codes = x.view(U8)[: 2 * d.words]
+    codes = used(m, x.view(U8)[: 2 * d.words])
     numbers = register_format(m).numbers(codes) * scale(m)
     d.set(half_result(m, numbers, invalid=has_invalid_quarter(codes), stochastic=False))
 
@@ -102,14 +104,14 @@ def _narrow(m: Machine, x: Value) -> Value:
     return settle(m, ~finite | overflow, ordinary, general, invalid=invalid, overflow=overflow)
 
 
-@meaning("f16v2tof8")
+@arithmetic("f16v2tof8")
 def pair_to_quarters(m: Machine, d: Register, x: Value) -> None:
     """Two halves, times the scale, as 8-bit numbers, in both halves of the register."""
     pair = _narrow(m, x)
     d.set(concat(pair, pair))
 
 
-@meaning("f16v8tof8")
+@arithmetic("f16v8tof8")
 def halves_to_quarters(m: Machine, d: Register, x: Value) -> None:
     """Eight halves, times the scale, as 8-bit numbers."""
     d.set(_narrow(m, x))

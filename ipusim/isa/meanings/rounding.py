@@ -5,11 +5,12 @@ result, one test for the lanes where that may be wrong, and a general result tha
 only when the test fails. Flags are raised on the general path alone.
 """
 
+import functools
 from collections.abc import Callable
 
 from ipusim.ir.types import F32, U8, U16, U32
 from ipusim.ir.values import FALSE, Operand, Value, constant, maximum, select, to_half, unlikely
-from ipusim.isa.machine import Machine
+from ipusim.isa.machine import Machine, Meaning, Use, meaning
 from ipusim.isa.meanings import prng
 from ipusim.isa.meanings.formats import (
     FLOAT,
@@ -27,6 +28,24 @@ _HALF_BIAS = 15
 _ROUNDS_TO_OVERFLOW = 65520.0
 _ESR_BIT = 19
 _NANOO_BIT = 20
+
+
+def used(m: Machine, bits: Value) -> Value:
+    """Bits that arithmetic looks at. If they are undefined, whether it traps is down to luck."""
+    return m.use(bits, Use.ARITHMETIC)
+
+
+def arithmetic(*mnemonics: str) -> Callable[[Meaning], Meaning]:
+    """As `meaning`, for instructions that can trap on any lane of any source."""
+
+    def register(function: Meaning) -> Meaning:
+        @functools.wraps(function)
+        def using_sources(m: Machine, *operands: object) -> None:
+            function(m, *(used(m, x) if isinstance(x, Value) else x for x in operands))
+
+        return meaning(*mnemonics)(using_sources)
+
+    return register
 
 
 def is_stochastic(m: Machine) -> Value:

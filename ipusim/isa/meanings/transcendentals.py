@@ -12,10 +12,11 @@ from collections.abc import Callable, Sequence
 
 from ipusim.ir.types import F32, F64, U16, U32, U64
 from ipusim.ir.values import Value, constant, from_half, select
-from ipusim.isa.machine import Machine, Register, meaning
+from ipusim.isa.machine import Machine, Register
 from ipusim.isa.meanings.formats import FLOAT, HALF, flush, has_invalid_half, is_extreme, tidy
 from ipusim.isa.meanings.rounding import (
     LARGEST_HALF,
+    arithmetic,
     half_result,
     ieee_flags,
     overflows_to_nan,
@@ -120,7 +121,7 @@ def _of_floats(mnemonic: str, name: str, function: Function) -> None:
         d.set(settle(m, is_extreme(result), result.view(U32), tidy(result), **flags))
 
     apply.__doc__ = f"{name} a float."
-    meaning(mnemonic)(apply)
+    arithmetic(mnemonic)(apply)
 
 
 def _of_halves(mnemonic: str, name: str, function: Function) -> None:
@@ -137,7 +138,7 @@ def _of_halves(mnemonic: str, name: str, function: Function) -> None:
         d.set(settle(m, pole, result, general, divide_by_zero=pole))
 
     apply.__doc__ = f"{name} each half."
-    meaning(mnemonic)(apply)
+    arithmetic(mnemonic)(apply)
 
 
 _FUNCTIONS: dict[str, tuple[str, Function]] = {
