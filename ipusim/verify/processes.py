@@ -1,0 +1,105 @@
+"""The executor behind `--jobs`: a pool of local processes, replaced if one of them dies."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
+from typing import Any
+
+import attrs
+
+from ipusim.errors import UsageError
+from ipusim.verify.executors import Item, ParallelExecutor
+
+_ATTEMPTS = 3
+
+
+@attrs.define(eq=False)
+class _Task:
+    function: Callable[[Any], Any]
+    item: Any
+    future: Future[Any]
+
+    @property
+    def succeeded(self) -> bool:
+        return self.future.done() and self.future.exception() is None
+
+
+class ProcessExecutor(ParallelExecutor[_Task]):
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._tasks: list[_Task] = []
+        self._open()
+
+    def close(self) -> None:
+        self._lifeline.close()
+        self._pool.shutdown()
+
+    def _open(self) -> None:
+        # Not fork, which is unsafe once a progress bar has started its thread.
+        context = multiprocessing.get_context("spawn")
+        far_end, self._lifeline = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(self._jobs, context, _live_while_open, (far_end,))
+
+    def _processes(self) -> int:
+        return self._jobs
+
+    def _submit(self, function: Callable[[Item], Any], item: Item) -> _Task:
+        self._tasks.append(_Task(function, item, self._start(function, item)))
+        return self._tasks[-1]
+
+    def _start(self, function: Callable[[Item], Any], item: Item) -> Future[Any]:
+        try:
+            with _interrupts_held():
+                return self._pool.submit(function, item)
+        except BrokenProcessPool as error:
+            lost = Future[Any]()
+            lost.set_exception(error)
+            return lost
+
+    def _wait(self, ticket: _Task) -> Any:
+        try:
+            for _ in range(_ATTEMPTS - 1):
+                with contextlib.suppress(BrokenProcessPool):
+                    return ticket.future.result()
+                self._recover()
+            return ticket.future.result()
+        except BrokenProcessPool:
+            raise UsageError(
+                f"a job's process died {_ATTEMPTS} times at the same point: "
+                "is memory short, or does the codelet's Python end its process?"
+            ) from None
+        finally:
+            self._tasks.remove(ticket)
+
+    def _recover(self) -> None:
+        self.close()
+        self._open()
+        for task in self._tasks:
+            if not task.succeeded:
+                task.future = self._start(task.function, task.item)
+
+
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process that starts meanwhile inherits the mask, so the terminal's Ctrl-C misses it."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _live_while_open(lifeline: Connection) -> None:
+    """End this process, busy or not, when its parent closes the pipe or is killed."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
