@@ -83,6 +83,6 @@ def _escaped(match: re.Match[bytes]) -> bytes:
 
 
 def symbol_name(text: str) -> str:
-    if not re.fullmatch(NAME, text):
+    if not re.fullmatch(f"@?(?:{NAME})", text):
         raise Problem("expected the name of a symbol", word=text)
     return text.strip('"')
