@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from ipusim.assembler.api import assemble, assemble_text
     from ipusim.assembler.diagnostics import AssemblyError
     from ipusim.errors import IpusimError, UsageError
+    from ipusim.testing import check
     from ipusim.tile.reports import TileFault
     from ipusim.tile.tile import Tile
-    from ipusim.verify.api import check
     from ipusim.verify.codelet import Codelet, Entry
     from ipusim.verify.compare import Approx, summation_bound
     from ipusim.verify.draw import Draw
@@ -43,9 +43,9 @@ _MODULES = {
     "assembler.api": ("assemble", "assemble_text"),
     "assembler.diagnostics": ("AssemblyError",),
     "errors": ("IpusimError", "UsageError"),
+    "testing": ("check",),
     "tile.reports": ("TileFault",),
     "tile.tile": ("Tile",),
-    "verify.api": ("check",),
     "verify.codelet": ("Codelet", "Entry"),
     "verify.compare": ("Approx", "summation_bound"),
     "verify.draw": ("Draw",),

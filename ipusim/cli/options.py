@@ -33,12 +33,10 @@ def integer(text: str) -> int:
         raise click.BadParameter(f"'{text}' is not an integer") from None
 
 
-def _values(texts: Collection[str]) -> dict[str, Any]:
-    if not texts:
-        return {}
+def _values(texts: Collection[str]) -> tuple[object, ...]:
     from ipusim.cli.values import parse
 
-    return dict(parse(name, text) for name, text in pairs(texts).items())
+    return tuple(parse(name, text) for name, text in pairs(texts).items())
 
 
 def _fp_control(text: str | None) -> int | str | None:

@@ -1,23 +1,40 @@
-"""The values that `--set` takes: numbers, lists of them, and NumPy's files."""
+"""Values on the command line: numbers, lists of them, and NumPy's files."""
 
 import ast
 import math
 import zipfile
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ipusim.errors import UsageError
+from ipusim.files import replacing
+from ipusim.verify.case import labelled
+from ipusim.verify.target import Given
 from ipusim.vertex.elements import converted, element_type
+from ipusim.vertex.fields import Value
 
 _NAMED = {"inf": math.inf, "nan": math.nan, "true": True, "false": False}
 
 
-def parse(field: str, text: str) -> tuple[str, Any]:
-    """`FIELD` or `FIELD:TYPE`, and its text, as a name and a value."""
+def parse(field: str, text: str) -> Given:
+    """`FIELD` or `FIELD:TYPE`, and the text after the equals sign."""
     name, _, type_name = field.partition(":")
     value = _load(text) if text.endswith((".npy", ".npz")) else _literal(name, text)
-    return name, converted(value, element_type(type_name), name) if type_name else value
+    if type_name:
+        value = converted(value, element_type(type_name), name)
+    return Given(name, value, f"{field}={text}")
+
+
+def save(path: Path, values: Mapping[str, Value]) -> None:
+    """An archive with an array for each buffer."""
+    arrays = dict(part for name, value in values.items() for part in labelled(name, value))
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, array in arrays.items():  # np.savez would take a field named "file" for its own
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array)
 
 
 def _load(path: str) -> Any:

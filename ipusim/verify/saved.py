@@ -3,6 +3,7 @@
 Replaying one needs only the assembly. It runs no Python, not even the codelet's.
 """
 
+import hashlib
 import json
 import math
 import os
@@ -30,8 +31,17 @@ _BUNDLED = "bundled:"
 _VECTORS = {kind.access: kind for kind in (Input, Output, InOut, Scratch)}
 
 
-def save(path: Path, build: Build, case: Case) -> None:
-    home = path.resolve().parent
+def save(folder: Path, stem: str, build: Build, case: Case) -> Path:
+    """Its name ends in a digest of its content, so that it never replaces another case."""
+    text = _text(build, case, folder.resolve())
+    path = folder / f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:6]}{SUFFIX}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+    return path
+
+
+def _text(build: Build, case: Case, home: Path) -> str:
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -54,8 +64,7 @@ def save(path: Path, build: Build, case: Case) -> None:
         "values": {n: _write_value(case.struct.fields[n], v) for n, v in case.values.items()},
         "expected": {name: _write_expected(each) for name, each in case.expected.items()},
     }
-    with replacing(path) as draft:
-        draft.write_text(_line_by_line(document) + "\n", encoding="utf-8")
+    return _line_by_line(document) + "\n"
 
 
 def load(path: Path) -> tuple[Build, Case]:

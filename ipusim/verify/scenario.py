@@ -12,6 +12,7 @@ from ipusim.tile.tile import Tile
 from ipusim.verify.case import Case
 from ipusim.verify.compare import Expected
 from ipusim.vertex.elements import Array
+from ipusim.vertex.fields import Value
 from ipusim.vertex.state import Decoded, PlacedState
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ class Verdict:
     mismatches: tuple[Mismatch, ...]
 
     @property
+    def cycles(self) -> int:
+        return self.fault.cycle if self.fault else self.result.cycles if self.result else 0
+
+    @property
     def problem(self) -> str | None:
         """The gravest thing wrong: a fault's kind, "mismatch", or a finding's kind."""
         if self.fault:
@@ -52,6 +57,15 @@ class Verdict:
         if self.mismatches:
             return "mismatch"
         return self.findings[0].kind if self.findings else None
+
+    @property
+    def site(self) -> Site | None:
+        """The instruction that is to blame for that."""
+        if self.fault:
+            return self.fault.site
+        if self.mismatches:
+            return self.mismatches[0].writer
+        return self.findings[0].site if self.findings else None
 
 
 @attrs.frozen(eq=False)
@@ -116,6 +130,9 @@ class Loaded:
         except TileFault as fault:
             return Verdict(None, fault, self.unwaived(fault.findings), ())
         return Verdict(result, None, self.unwaived(result.findings), self.mismatches())
+
+    def outputs(self) -> dict[str, Value]:
+        return {name: self.placed.read(name) for name in self.case.struct.results}
 
     def unwaived(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         """Those that the codelet has not accepted."""

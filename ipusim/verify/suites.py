@@ -112,8 +112,7 @@ class Generated:
         return next(entry for entry in self.script.codelet.entries if entry.name == name)
 
     def _case(self, entry: Entry, generate: Generator, draw: Draw, origin: str) -> Case:
-        with self.script.blamed(f"in the state of {entry.name}"):
-            struct = _struct(entry, draw.arch)
+        struct = struct_of(self.script, entry, draw.arch)
         given = struct.convert(self.given)
         with self.script.blamed(f"making {origin} for {entry.name}"), np.errstate(all="ignore"):
             values = _inputs(struct, generate(draw), given)
@@ -147,11 +146,12 @@ Suite = Fixed | Generated
 
 
 @functools.lru_cache(maxsize=1024)
-def _struct(entry: Entry, arch: str) -> Struct:
-    fields = entry.state(arch) if callable(entry.state) else entry.state
-    if not isinstance(fields, Mapping):
-        raise UsageError(f"a state is a dictionary of fields, not a {type(fields).__name__}")
-    return Struct(fields, architecture(arch))
+def struct_of(script: Script, entry: Entry, arch: str) -> Struct:
+    with script.blamed(f"in the state of {entry.name}"):
+        fields = entry.state(arch) if callable(entry.state) else entry.state
+        if not isinstance(fields, Mapping):
+            raise UsageError(f"a state is a dictionary of fields, not a {type(fields).__name__}")
+        return Struct(fields, architecture(arch))
 
 
 def _inputs(struct: Struct, made: object, given: Mapping[str, Value]) -> dict[str, Value]:
@@ -195,7 +195,7 @@ def _copy(value: Value) -> Any:
 
 
 def _results(struct: Struct, returned: Any) -> Mapping[str, Any]:
-    written = [name for name, f in struct.vectors.items() if f.access in ("out", "inout")]
+    written = struct.results
     if returned is None:
         returned = {}
     elif not isinstance(returned, Mapping):

@@ -1,6 +1,6 @@
 """From a TARGET and the options that go with it, to something that can be run or checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,15 @@ DEFAULT_ARCH = "ipu2"
 _NAMES_LISTED = 8
 
 
+@attrs.frozen(eq=False)
+class Given:
+    """A value that the user gave to a field, and how it was spelt."""
+
+    name: str
+    value: Any
+    text: str
+
+
 @attrs.frozen
 class Request:
     """What the user asked for. Whatever is None or empty is the target's to decide."""
@@ -40,10 +49,37 @@ class Request:
     fp_control: int | str | None = None
     max_cycles: int | None = None
     ignore: tuple[str, ...] = ()
-    values: Mapping[str, Any] = attrs.field(factory=dict)
+    values: tuple[Given, ...] = ()
     sizes: Mapping[str, int] = attrs.field(factory=dict)
     seed: int | None = None
     case: int | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {given.name: given.value for given in self.values}
+
+    def arguments(self) -> list[str]:
+        """The request as it is spelt on the command line."""
+        options: dict[str, Iterable[object]] = {
+            "--source": self.sources,
+            "-I": self.include,
+            "-D": (f"{name}={value}" for name, value in self.defines.items()),
+            "--entry": [self.entry],
+            "--arch": [self.arch],
+            "--engine": [None if self.engine == "native" else self.engine],
+            "--workers": [self.workers],
+            "--fp-control": [self.fp_control],
+            "--max-cycles": [self.max_cycles],
+            "--ignore": self.ignore,
+            "--set": (given.text for given in self.values),
+            "--size": (f"{name}={size}" for name, size in self.sizes.items()),
+            "--seed": [self.seed],
+            "--case": [self.case],
+        }
+        words = [self.target, "--allow-undefined"] if self.allow_undefined else [self.target]
+        for flag, values in options.items():
+            words += [word for value in values if value is not None for word in (flag, str(value))]
+        return words
 
 
 @attrs.frozen(eq=False)
@@ -74,7 +110,7 @@ class Target:
     def scenario(self) -> Scenario:
         """The one run that the request describes: by default, the first entry's example."""
         request = self.request
-        arch = DEFAULT_ARCH if DEFAULT_ARCH in self.architectures else self.architectures[0]
+        arch = default_arch(self.architectures)
         program = self.build.assemble(arch)
         entry, *others = self.entries(program)[0]
         if request.entry is not None and others:
@@ -95,11 +131,20 @@ class Target:
         return AssemblyError(message + (hint if len(symbols) == 1 else ""))
 
 
+def default_arch(architectures: tuple[str, ...]) -> str:
+    return DEFAULT_ARCH if DEFAULT_ARCH in architectures else architectures[0]
+
+
+def require_file(path: Path) -> Path:
+    if not path.is_file():
+        siblings = (str(sibling) for sibling in path.parent.glob("*"))
+        raise UsageError(f"there is no file '{path}'{did_you_mean(str(path), siblings)}")
+    return path
+
+
 def open_target(request: Request) -> Target:
     for source in request.sources:
-        if not source.is_file():
-            siblings = (str(sibling) for sibling in source.parent.glob("*"))
-            raise UsageError(f"there is no file '{source}'{did_you_mean(str(source), siblings)}")
+        require_file(source)
     path = locate(request.target)
     if path.is_dir() or path.suffix == ".py":
         return _codelet(request, Folder.open(path if path.is_dir() else path.parent))
@@ -127,7 +172,7 @@ def _codelet(request: Request, folder: Folder) -> Target:
         folder.script,
         {name: _number_if_any(value) for name, value in build.defines.items()},
         request.sizes,
-        request.values,
+        request.given,
         request.workers,
         codelet.fp_control if request.fp_control is None else request.fp_control,
         attrs.evolve(waivers, ignore=waivers.ignore + request.ignore),
@@ -143,7 +188,7 @@ def _saved(request: Request, path: Path) -> Target:
     if request.entry:
         _matching(request.entry, {case.entry: case.symbol})
     if request.values:  # the results that were saved belong to the values that were saved
-        values = {**case.values, **case.struct.convert(request.values)}
+        values = {**case.values, **case.struct.convert(request.given)}
         case = attrs.evolve(case, values=values, expected={})
     return _fixed(request, path, _amended(build, request), case)
 
@@ -154,8 +199,8 @@ def _bare(request: Request, path: Path) -> Target:
     if request.entry is None:
         offer = _offer(build.assemble(arch.name))
         raise UsageError(f"{path} is not a codelet, so it needs --entry{offer}")
-    struct = Struct({name: _field_for(value) for name, value in request.values.items()}, arch)
-    values = struct.convert(request.values)
+    struct = Struct({name: _field_for(value) for name, value in request.given.items()}, arch)
+    values = struct.convert(request.given)
     case = Case(request.entry, request.entry, 1, struct, values, {}, "the values given")
     return _fixed(request, path, build, case)
 

@@ -62,6 +62,7 @@ class Struct:
             self.align, end = max(self.align, align), offset + size
         self.size = end + -end % self.align
         self.vectors = {name: f for name, f in fields.items() if isinstance(f, Vector)}
+        self.results = [name for name, f in self.vectors.items() if f.access in ("out", "inout")]
 
     def _check(self, name: str, field: object) -> None:
         if not isinstance(field, Field):

@@ -1,0 +1,59 @@
+"""`ipusim check`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ipusim.cli.options import TARGET_HELP, json_option, takes_target
+
+if TYPE_CHECKING:
+    from ipusim.verify.target import Request
+
+
+@click.command("check", epilog=TARGET_HELP)
+@takes_target()
+@click.option(
+    "--cases", type=click.IntRange(1, 10**12), metavar="N", help="How many cases each entry gets."
+)
+@click.option(
+    "--against",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    metavar="FILE",
+    help="Another version of the assembly, to compare results and cycles with. Repeatable.",
+)
+@click.option(
+    "--save",
+    "save_in",
+    type=click.Path(path_type=Path, file_okay=False),
+    default="ipusim-cases",
+    show_default=True,
+    metavar="DIR",
+    help="Where failing cases are saved.",
+)
+@json_option
+def command(
+    request: "Request", cases: int | None, against: tuple[Path, ...], save_in: Path, as_json: bool
+) -> None:
+    """Test every entry against its reference, on many cases.
+
+    It varies sizes, values, placement, garbage and the architecture. A failure is shrunk, shown,
+    and saved for run, debug and trace to replay.
+    """
+    from ipusim.verify.campaign import Campaign
+    from ipusim.verify.target import open_target
+    from ipusim.views.check import print_report, progress_bar, report_json
+    from ipusim.views.console import make_console, print_json
+
+    campaign = Campaign(open_target(request), cases, against)
+    with progress_bar(campaign.size) as progress:
+        report = campaign.run(map, progress, save_in)
+    if as_json:
+        print_json(report_json(report))
+    else:
+        print_report(make_console(), report)
+    if report.failures:
+        raise SystemExit(1)
+    if report.interrupted:
+        raise KeyboardInterrupt

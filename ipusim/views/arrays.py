@@ -1,0 +1,56 @@
+"""A case's values, as short text and as JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from rich.table import Table
+from rich.text import Text
+
+from ipusim.vertex.elements import Array
+from ipusim.vertex.fields import Value
+from ipusim.vertex.state import Struct
+
+_WHOLE = 64  # an array with more elements than this is shown by its edges
+_EDGE = 3
+_ROWS = 8
+
+
+def values_table(struct: Struct, values: Mapping[str, Value]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in values.items():
+        dtype = struct.fields[name].dtype
+        table.add_row(f"  {name}", f"{dtype}{_shape(value)}", Text(_text(value)))
+    return table
+
+
+def as_json(value: Value) -> Any:
+    return [row.tolist() for row in value] if isinstance(value, list) else value.tolist()
+
+
+def _shape(value: Value) -> str:
+    if isinstance(value, list):
+        return f"[{len(value)}][*]"
+    return str(list(value.shape)) if value.ndim else ""
+
+
+def _text(value: Value) -> str:
+    if not isinstance(value, list):
+        return _array(value)
+    lines = [f"{index}: {_array(row.ravel())}" for index, row in enumerate(value[:_ROWS])]
+    more = [f"and {len(value) - _ROWS} more"] if len(value) > _ROWS else []
+    return "\n".join(lines + more) or "no vectors"
+
+
+def _array(array: Array) -> str:
+    return np.array2string(
+        array,
+        separator=", ",
+        threshold=_WHOLE,
+        edgeitems=_EDGE if array.ndim < 3 else 2,
+        formatter={"all": str},
+        max_line_width=10_000,
+    ).replace("\n\n", "\n")
