@@ -4,7 +4,6 @@ import collections
 import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -15,9 +14,7 @@ from ipusim.files import bundled
 from ipusim.isa.encoding import decode
 from ipusim.isa.forms import BUNDLE_BIT
 from ipusim.vertex.elements import Array
-
-if TYPE_CHECKING:
-    from ipusim.tile.run import Tally
+from ipusim.tile.results import Tally
 
 _CONDITIONAL = {"brz", "brnz", "brneg", "brpos", "brnzdec"}
 _PADDING = {"nop", "fnop"}
@@ -31,7 +28,7 @@ class Reach:
     passed: int = 0  # and those that have gone on to the next
 
     @classmethod
-    def of(cls, tally: "Tally") -> "Reach":
+    def of(cls, tally: Tally) -> "Reach":
         return cls(_bits(tally.taken > 0), _bits(tally.issues > tally.taken))
 
     def __or__(self, other: "Reach") -> "Reach":

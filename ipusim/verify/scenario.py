@@ -1,23 +1,24 @@
 """A program and a case, which can be put on a fresh tile, run and judged any number of times."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import attrs
 import numpy as np
 
 from ipusim.assembler.program import Program
 from ipusim.tile.reports import Finding, Site, TileFault
+from ipusim.tile.memory import Buffer
+from ipusim.tile.results import Result
+from ipusim.tile.stepping import SteppedRun
 from ipusim.tile.tile import Tile
 from ipusim.verify.case import Case
 from ipusim.verify.compare import Expected
 from ipusim.vertex.elements import Array
 from ipusim.vertex.fields import Value
-from ipusim.vertex.state import Decoded, PlacedState
+from ipusim.vertex.state import PlacedState
 
-if TYPE_CHECKING:
-    from ipusim.tile.memory import Buffer
-    from ipusim.tile.run import Result, Run
+T = TypeVar("T")
 
 MAX_CYCLES = 10**9
 
@@ -40,7 +41,7 @@ class Mismatch:
 
 @attrs.frozen(eq=False)
 class Verdict:
-    result: "Result | None"  # None after a fault
+    result: Result | None  # None after a fault
     fault: TileFault | None
     findings: tuple[Finding, ...]
     mismatches: tuple[Mismatch, ...]
@@ -108,20 +109,22 @@ class Loaded:
         return self.scenario.case
 
     @property
-    def buffers(self) -> dict[str, "Buffer"]:
+    def buffers(self) -> dict[str, Buffer]:
         """By name, as `case.expected` is: `x`, or `x[0]`, `x[1]`... for a ragged list."""
         return {b.name: b for buffers in self.placed.buffers.values() for b in buffers}
 
-    def run(self) -> "Result":
+    def run(self) -> Result:
         """Raises TileFault."""
-        arguments: dict[str, Decoded] | None = self.placed.decode() if self.observed else None
-        case, limit = self.case, self.scenario.max_cycles
-        return self.tile.run(case.symbol, self.placed.state, case.workers, limit, arguments)
+        return self._launch(self.tile.run)
 
-    def start(self) -> "Run":
+    def start(self) -> SteppedRun:
         """Stopped before the first issue, for stepping."""
+        return self._launch(self.tile.start)
+
+    def _launch(self, launch: Callable[..., T]) -> T:
         case, limit = self.case, self.scenario.max_cycles
-        return self.tile.start(case.symbol, self.placed.state, case.workers, limit)
+        arguments = self.placed.decode() if self.observed else None
+        return launch(case.symbol, self.placed.state, case.workers, limit, arguments=arguments)
 
     def judge(self) -> Verdict:
         """Run, and compare with the reference."""

@@ -5,15 +5,13 @@ failing tape is presented to hypothesis afterwards, as a row of dials, each an i
 turned down to zero, and its shrinker turns them. Coarse dials come first, since they are few.
 """
 
-import contextlib
 import random
 from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
 
 import numpy as np
-from hypothesis import HealthCheck, Verbosity, settings
-from hypothesis.internal.conjecture.data import ConjectureData
-from hypothesis.internal.conjecture.engine import ConjectureRunner
-from hypothesis.internal.escalation import InterestingOrigin
+from hypothesis import HealthCheck, Phase, Verbosity, find, settings, strategies
+from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
 from ipusim.verify.draw import Tape
 
@@ -23,14 +21,29 @@ Attempt = Callable[[Tape], Tape | None]
 Dials = tuple[list[int], Callable[[Iterator[int]], Tape]]
 
 _MOST_ELEMENTS = 256  # with more than these in a case, they get no dials of their own
-_ORIGIN = InterestingOrigin.from_exception(AssertionError())
+
+
+class _Untouched(PrimitiveProvider):
+    """A hypothesis backend whose only example has every dial where it stands, at its top."""
+
+    def draw_integer(self, min_value: Any = None, max_value: Any = None, **_: Any) -> Any:
+        return max_value
+
+    def _never(self, *_: Any, **__: Any) -> NoReturn:
+        raise AssertionError("every dial is an integer")
+
+    draw_boolean = draw_float = draw_string = draw_bytes = _never
+
+
+AVAILABLE_PROVIDERS["ipusim"] = _Untouched
 _SETTINGS = settings(
-    database=None, deadline=None, suppress_health_check=list(HealthCheck), verbosity=Verbosity.quiet
+    backend="ipusim",
+    database=None,
+    deadline=None,
+    phases=(Phase.generate, Phase.shrink),
+    suppress_health_check=list(HealthCheck),
+    verbosity=Verbosity.quiet,
 )
-
-
-class _OutOfBudget(Exception):
-    pass
 
 
 def shrink(tape: Tape, attempt: Attempt, has_budget: Callable[[], bool]) -> Iterator[Tape]:
@@ -38,35 +51,23 @@ def shrink(tape: Tape, attempt: Attempt, has_budget: Callable[[], bool]) -> Iter
     if (simplest := attempt({})) is not None:
         yield simplest
         return
-
-    def within_budget(tape: Tape) -> Tape | None:
-        if not has_budget():
-            raise _OutOfBudget
-        return attempt(tape)
-
     for dials in (_choices, _rows, _rows, _elements, _rows):
         if has_budget():
-            tape = _turn_down(tape, dials(tape), within_budget)
+            tape = _turn_down(tape, dials(tape), lambda t: attempt(t) if has_budget() else None)
             yield tape
 
 
 def _turn_down(tape: Tape, dials: Dials, attempt: Attempt) -> Tape:
     positions, make = dials
-    failing = {tuple(positions): tape}
+    tried: dict[tuple[int, ...], Tape | None] = {tuple(positions): tape}
 
-    def test(data: ConjectureData) -> None:
-        turned = tuple(data.draw_integer(0, position) for position in positions)
-        if turned not in failing and (drawn := attempt(make(iter(turned)))) is not None:
-            failing[turned] = drawn
-        if turned in failing:
-            data.mark_interesting(_ORIGIN)
+    def fails(turned: tuple[int, ...]) -> bool:
+        if turned not in tried:
+            tried[turned] = attempt(make(iter(turned)))
+        return tried[turned] is not None
 
-    # The public `find` cannot be told where to start, so this goes to the engine beneath it.
-    runner = ConjectureRunner(test, settings=_SETTINGS, random=random.Random(0), ignore_limits=True)
-    runner.cached_test_function(positions)
-    with contextlib.suppress(_OutOfBudget):
-        runner.shrink_interesting_examples()
-    return failing[min(failing)]
+    row = strategies.tuples(*(strategies.integers(0, position) for position in positions))
+    return tried[find(row, fails, settings=_SETTINGS, random=random.Random(0))] or {}
 
 
 def _choices(tape: Tape) -> Dials:
@@ -92,7 +93,7 @@ def _rows(tape: Tape) -> Dials:
     def make(turned: Iterator[int]) -> Tape:
         last = {length: slice(length - next(turned), None) for length in lengths}
         return make_choices(turned) | {
-            key: array[(*(last.get(length, slice(None)) for length in array.shape), ...)]
+            key: np.asarray(array[tuple(last.get(length, slice(None)) for length in array.shape)])
             for key, array in arrays.items()
         }
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -12,10 +12,8 @@ from ipusim.isa.arch import Arch
 from ipusim.vertex.elements import Array
 from ipusim.vertex.fields import Field, Scalar, Value, Vector
 from ipusim.vertex.layouts import Extent, Layout, ListLayout, layout
-
-if TYPE_CHECKING:
-    from ipusim.tile.memory import Buffer
-    from ipusim.tile.tile import Tile
+from ipusim.tile.memory import Buffer
+from ipusim.tile.tile import Tile
 
 STATE_NAME = "vertex state"
 _PADDING = b"\xa5"  # not zero, so that a load wider than its field shows
@@ -90,7 +88,7 @@ class Struct:
 class PlacedState:
     """A state and its vectors in a tile's memory. A ragged list has a buffer for each vector."""
 
-    def __init__(self, tile: "Tile", struct: Struct, values: Mapping[str, Value]) -> None:
+    def __init__(self, tile: Tile, struct: Struct, values: Mapping[str, Value]) -> None:
         self.tile = tile
         self.struct = struct
         self.buffers: dict[str, list[Buffer]] = {}
@@ -135,7 +133,7 @@ class PlacedState:
         table = self.tile.alloc(words, align=4, name=f"{name}.table", access="in")
         return form.pack_header(base, table.address, len(rows))
 
-    def _alloc(self, name: str, arrays: Mapping[str, Array]) -> list["Buffer"]:
+    def _alloc(self, name: str, arrays: Mapping[str, Array]) -> list[Buffer]:
         field = self.struct.vectors[name]
         apart = [b for other in self.struct.apart(name) for b in self.buffers.get(other, ())]
         self.buffers[name] = [

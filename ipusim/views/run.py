@@ -1,6 +1,6 @@
 """One run: its inputs, its outputs, and its cycles by context."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -11,9 +11,7 @@ from ipusim.verify.scenario import Loaded, Verdict
 from ipusim.vertex.fields import Output, Scratch, Value
 from ipusim.views.arrays import as_json, values_table
 from ipusim.views.verdict import counted, print_verdict, verdict_json
-
-if TYPE_CHECKING:
-    from ipusim.tile.run import Result
+from ipusim.tile.results import Result
 
 _BAR_WIDTH = 30
 
@@ -79,7 +77,7 @@ def _outputs(loaded: Loaded, verdict: Verdict) -> dict[str, Value]:
     return {} if verdict.fault else loaded.outputs()
 
 
-def _contexts(result: "Result") -> Table:
+def _contexts(result: Result) -> Table:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "right", "left"):
         table.add_column(justify=justify, no_wrap=True)

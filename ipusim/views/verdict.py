@@ -60,11 +60,9 @@ def _print_mismatch(console: Console, mismatch: Mismatch) -> None:
     console.print(Padding.indent(_mismatch_table(mismatch), 1))
     first, writer = mismatch.element(int(wrong[0])), mismatch.writer
     if writer is None:
-        console.print(f"  nothing wrote {first}")
-        return
-    lines = writer.location.describe() if writer.location else [f"{writer.address:#x}"]
-    console.print(f"  {first} was last written by {context_name(writer.context)}, at")
-    console.print("\n".join(f"    {line}" for line in lines), soft_wrap=True)
+        console.print(f"no store to {first} was seen")
+    else:
+        console.print(f"{first} was last written by", *writer.describe(), sep="\n", soft_wrap=True)
 
 
 def _mismatch_table(mismatch: Mismatch) -> Table:
@@ -82,7 +80,8 @@ def _mismatch_table(mismatch: Mismatch) -> Table:
     for index in mismatch.wrong[:_MOST_ROWS].tolist():
         want, got = expected.value.flat[index], actual.flat[index]
         bits = f"{int(got.view(f'u{got.itemsize}')):#0{2 + 2 * got.itemsize}x}"
-        row = [mismatch.element(index), str(want), Text(str(got), "red"), _off_by(want, got), bits]
+        row: list[str | Text] = [mismatch.element(index), str(want), Text(str(got), "red")]
+        row += [_off_by(want, got), bits]
         if expected.bounds:
             row.append(" to ".join(str(bound.flat[index]) for bound in expected.bounds))
         table.add_row(*row)
