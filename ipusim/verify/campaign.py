@@ -21,7 +21,7 @@ from ipusim.verify.build import Build
 from ipusim.verify.coverage import Coverage, measure
 from ipusim.verify.failures import Counterexample, Reducer
 from ipusim.verify.suites import Generated
-from ipusim.verify.target import Target, require_file
+from ipusim.verify.target import Target
 
 # Runs a function on each batch, anywhere, and gives the results in order. It takes batches lazily.
 Mapper = Callable[[Callable[[Batch], Outcome], Iterable[Batch]], Iterable[Outcome]]
@@ -198,7 +198,7 @@ def _builds(target: Target, against: tuple[Path, ...]) -> tuple[Build, Build | N
     """The build to check, and its rival: which may well have been copied into the same folder."""
     if not against:
         return target.build, None
-    theirs = {require_file(path).resolve() for path in against}
+    theirs = {path.resolve() for path in against}
     ours = tuple(path for path in target.build.sources if path.resolve() not in theirs)
     if target.request.sources or not ours:
         ours = target.build.sources

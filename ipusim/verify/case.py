@@ -8,6 +8,7 @@ import attrs
 
 from ipusim.errors import UsageError, did_you_mean
 from ipusim.tile.reports import FINDING_KINDS, Finding
+from ipusim.verify.codelet import FpControl
 from ipusim.verify.compare import Expected
 from ipusim.vertex.fields import Value
 from ipusim.vertex.state import Struct
@@ -58,7 +59,7 @@ class Case:
     sizes: Mapping[str, int] = attrs.field(factory=dict)  # those that its generator named
     seed: int = 0  # for the garbage, and for the placement if that is scattered
     scatter: bool = False
-    fp_control: int | str = 0
+    fp_control: FpControl = 0
     waivers: Waivers = Waivers()
 
     @property

@@ -1,7 +1,7 @@
 """What a codelet's Python file declares."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
@@ -12,6 +12,7 @@ from ipusim.vertex.fields import Field, several
 
 Generator = Callable[[Draw], Mapping[str, Any]]
 Fields = Mapping[str, Field]
+FpControl = int | Literal["strict"]
 
 
 @attrs.frozen(eq=False)
@@ -71,7 +72,7 @@ class Codelet:
     architectures: tuple[str, ...] = attrs.field(
         default=tuple(ARCHITECTURES), kw_only=True, converter=_architectures
     )
-    fp_control: int | str = attrs.field(default=0, kw_only=True)
+    fp_control: FpControl = attrs.field(default=0, kw_only=True)
     cases: int | None = attrs.field(
         default=None, kw_only=True, validator=attrs.validators.optional(attrs.validators.ge(1))
     )

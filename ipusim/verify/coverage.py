@@ -13,8 +13,8 @@ from ipusim.assembler.source import Location
 from ipusim.files import bundled
 from ipusim.isa.encoding import decode
 from ipusim.isa.forms import BUNDLE_BIT
-from ipusim.vertex.elements import Array
 from ipusim.tile.results import Tally
+from ipusim.vertex.elements import Array
 
 _CONDITIONAL = {"brz", "brnz", "brneg", "brpos", "brnzdec"}
 _PADDING = {"nop", "fnop"}

@@ -104,7 +104,7 @@ class Values:
         if self.dtype.kind == "f":
             info = np.finfo(self.dtype)
             sizes = [0.0, 1.0, 1 + float(info.eps), float(info.smallest_normal)]
-            if self.dtype != np.float32:  # the tile flushes these, and NumPy does not
+            if self.dtype != np.float32:
                 sizes.append(float(info.smallest_subnormal))
             wanted = [*sizes, *(-size for size in sizes)]
         else:
@@ -149,4 +149,6 @@ class Values:
         if outside.any():
             share = generator.random(count)
             values = np.where(outside, self.low * (1 - share) + self.high * share, values)
+        if self.dtype == np.float32:  # the tile flushes denormals, and NumPy does not
+            values[np.abs(values) < info.smallest_normal] = 0
         return values.astype(self.dtype)

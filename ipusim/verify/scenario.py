@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from ipusim.assembler.program import Program
-from ipusim.tile.reports import Finding, Site, TileFault
 from ipusim.tile.memory import Buffer
+from ipusim.tile.reports import Finding, Site, TileFault
 from ipusim.tile.results import Result
 from ipusim.tile.stepping import SteppedRun
 from ipusim.tile.tile import Tile

@@ -15,7 +15,7 @@ import numpy as np
 from ipusim.errors import UsageError, did_you_mean
 from ipusim.isa.arch import architecture
 from ipusim.verify.case import Case, Waivers, labelled
-from ipusim.verify.codelet import Entry, Generator
+from ipusim.verify.codelet import Entry, FpControl, Generator
 from ipusim.verify.compare import Expected
 from ipusim.verify.draw import Draw, Tape, recorded
 from ipusim.verify.folder import Script
@@ -74,7 +74,7 @@ class Generated:
     pinned: Mapping[str, int]
     given: Mapping[str, Any]  # values that take the place of the generator's
     workers: int | None
-    fp_control: int | str
+    fp_control: FpControl
     waivers: Waivers
 
     @property

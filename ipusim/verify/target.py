@@ -14,6 +14,7 @@ from ipusim.isa.arch import architecture
 from ipusim.verify import saved
 from ipusim.verify.build import Build
 from ipusim.verify.case import Case, Waivers
+from ipusim.verify.codelet import FpControl
 from ipusim.verify.folder import Folder, locate
 from ipusim.verify.scenario import MAX_CYCLES, Scenario
 from ipusim.verify.suites import CaseId, Fixed, Generated, Suite
@@ -46,7 +47,7 @@ class Request:
     allow_undefined: bool = False
     engine: str = "native"
     workers: int | None = None
-    fp_control: int | str | None = None
+    fp_control: FpControl | None = None
     max_cycles: int | None = None
     ignore: tuple[str, ...] = ()
     values: tuple[Given, ...] = ()
@@ -135,16 +136,7 @@ def default_arch(architectures: tuple[str, ...]) -> str:
     return DEFAULT_ARCH if DEFAULT_ARCH in architectures else architectures[0]
 
 
-def require_file(path: Path) -> Path:
-    if not path.is_file():
-        siblings = (str(sibling) for sibling in path.parent.glob("*"))
-        raise UsageError(f"there is no file '{path}'{did_you_mean(str(path), siblings)}")
-    return path
-
-
 def open_target(request: Request) -> Target:
-    for source in request.sources:
-        require_file(source)
     path = locate(request.target)
     if path.is_dir() or path.suffix == ".py":
         return _codelet(request, Folder.open(path if path.is_dir() else path.parent))

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 _AMBIGUOUS = {"float": "float32", "int": "int32", "uint": "uint32", "unsigned": "uint32"}
 
 
-def element_type(name: DTypeLike) -> np.dtype[Any]:
+def element_type(name: DTypeLike | None) -> np.dtype[Any]:
     spelling = name.__name__ if name is int or name is float else name
     if isinstance(spelling, str) and spelling in _AMBIGUOUS:
         raise UsageError(f"the type '{spelling}' needs its width, as in '{_AMBIGUOUS[spelling]}'")
@@ -21,7 +21,7 @@ def element_type(name: DTypeLike) -> np.dtype[Any]:
         dtype = np.dtype(name)
     except TypeError:
         dtype = None
-    if dtype is None or dtype.kind not in "biuf" or dtype.itemsize > 8:
+    if name is None or dtype is None or dtype.kind not in "biuf" or dtype.itemsize > 8:
         raise UsageError(f"{name!r} is not an element type, such as 'float16' or 'uint32'")
     return dtype.newbyteorder("=")
 
@@ -32,13 +32,7 @@ def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
         return value
     given = _numbers(value, name)
     if dtype.kind == "f":
-        given = given.astype(np.float64)
-        with np.errstate(over="ignore"):
-            array = given.astype(dtype)
-        lost = np.isinf(array) & np.isfinite(given)
-        if not lost.any():
-            return array
-        raise UsageError(f"{name}: {given[lost].flat[0]} does not fit in {dtype}")
+        return _floats(given, dtype, name)
     low, high = limits(dtype)
     with np.errstate(invalid="ignore"):
         lost = np.asarray((given < low) | (given >= high + 1) | (given % 1 != 0), bool)
@@ -48,6 +42,19 @@ def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
             f"which holds the integers {low} to {high}"
         )
     return given.astype(dtype)
+
+
+def _floats(given: Array, dtype: np.dtype[Any], name: str) -> Array:
+    try:
+        wide = given.astype(np.float64)
+    except OverflowError:
+        raise UsageError(f"{name}: so long an integer does not fit in {dtype}") from None
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = wide.astype(dtype)
+    lost = np.isinf(array) & np.isfinite(wide)
+    if lost.any():
+        raise UsageError(f"{name}: {wide[lost].flat[0]} does not fit in {dtype}")
+    return array
 
 
 def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
@@ -63,7 +70,9 @@ def _numbers(value: ArrayLike, name: str) -> Array:
     given = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else object)
     if given.dtype.kind == "b":
         return given.astype(np.uint8)
-    if given.dtype.kind in "iuf" or (
+    if given.dtype.kind == "f":
+        return given.astype(np.float64)
+    if given.dtype.kind in "iu" or (
         given.dtype == object
         and all(isinstance(item, int | float | np.number | np.bool_) for item in given.flat)
     ):

@@ -9,11 +9,11 @@ import numpy as np
 
 from ipusim.errors import UsageError, did_you_mean
 from ipusim.isa.arch import Arch
+from ipusim.tile.memory import Buffer
+from ipusim.tile.tile import Tile
 from ipusim.vertex.elements import Array
 from ipusim.vertex.fields import Field, Scalar, Value, Vector
 from ipusim.vertex.layouts import Extent, Layout, ListLayout, layout
-from ipusim.tile.memory import Buffer
-from ipusim.tile.tile import Tile
 
 STATE_NAME = "vertex state"
 _PADDING = b"\xa5"  # not zero, so that a load wider than its field shows

@@ -6,12 +6,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ipusim.tile.results import Result
 from ipusim.verify.case import Case
 from ipusim.verify.scenario import Loaded, Verdict
 from ipusim.vertex.fields import Output, Scratch, Value
 from ipusim.views.arrays import as_json, values_table
 from ipusim.views.verdict import counted, print_verdict, verdict_json
-from ipusim.tile.results import Result
 
 _BAR_WIDTH = 30
 

@@ -38,7 +38,7 @@ NAN, INF = math.nan, math.inf
         (Approx(10.0, within=0.5), 10.5, True),
         (Approx(10.0, within=0.5), 10.51, False),
         (Approx(10.0, within=0.5), NAN, False),
-        (Approx(10.0, within=1e30), NAN, False),
+        (Approx(10.0, within=1e4), NAN, False),
         (Approx(10.0, within=INF), NAN, True),
         (Approx(NAN, within=INF), 3.0, True),
     ],

@@ -77,7 +77,7 @@ def test_shrinking_keeps_only_what_the_failure_needs():
         draw = Draw(tape)
         return recorded(draw)[0] if fails(generate(draw)) else None
 
-    failing = [draw for draw in draws(60) if fails(generate(draw))]
+    failing = [draw for draw in draws(200) if fails(generate(draw))]
     assert len(failing) > 2
     for draw in failing[:3]:
         *_, tape = shrink(recorded(draw)[0], attempt, lambda: True)

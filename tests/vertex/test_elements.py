@@ -18,7 +18,7 @@ from ipusim.vertex.elements import converted
         (np.array([2.0**63]), "int64"),
         (np.array([np.inf], np.float16), "int32"),
         (65520.0, "float16"),
-        (10**400, "float64"),
+        pytest.param(10**400, "float64", id="huge"),
     ],
 )
 def test_a_value_that_does_not_fit_is_refused(value, dtype):
