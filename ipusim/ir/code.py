@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ipusim.ir.types import U32, Type
+from ipusim.ir.types import U32, Type, type_of
 from ipusim.ir.values import Value, constant
 
 LOCALS = "locals"  # a space private to one call, which the optimiser keeps in registers
@@ -163,4 +163,4 @@ class Place:
 
     def _type(self) -> Type:
         lanes = getattr(self.layout, "_length_", 1)
-        return Type(8 * ctypes.sizeof(self.layout) // lanes, lanes)
+        return type_of(8 * ctypes.sizeof(self.layout) // lanes, lanes, False)

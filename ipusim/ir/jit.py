@@ -11,6 +11,8 @@ from ipusim import cache
 from ipusim.ir.code import Function
 from ipusim.ir.to_llvm import llvm_text
 
+_UNNAMED = "unnamed"
+
 
 class Jit:
     """A compiler for one CPU. What it has compiled lives as long as it does."""
@@ -25,6 +27,7 @@ class Jit:
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine(0))
         self._machines = {False: self._machine(1), True: self._machine(2)}
         self._addresses: dict[str, int] = {}
+        self._compiled: dict[str, bytes] = {}
         self._lock = threading.Lock()
 
     def address(self, key: str, build: Callable[[], Function], *, optimise: bool = False) -> int:
@@ -35,14 +38,20 @@ class Jit:
             return self._addresses[key]
 
     def _load(self, key: str, build: Callable[[], Function], optimise: bool) -> int:
-        name = "f" + hashlib.sha256(key.encode()).hexdigest()[:32]
-        code = cache.load(key)
-        if code is None:
-            code = self._compile(llvm_text(build(), name, has_halves=self._has_halves), optimise)
-            cache.store(key, code)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        return int(self._engine.get_function_address(name))
+        entry = cache.load(key)
+        if entry is None:
+            # Many keys lead to the same text, as most code is alike for all architectures.
+            text = llvm_text(build(), _UNNAMED, has_halves=self._has_halves)
+            name = "f" + hashlib.sha256(text.encode()).hexdigest()
+            if name not in self._compiled:
+                self._compiled[name] = self._compile(text.replace(_UNNAMED, name), optimise)
+            entry = name.encode() + b" " + self._compiled[name]
+            cache.store(key, entry)
+        symbol, _, code = entry.partition(b" ")
+        if not self._engine.get_function_address(symbol.decode()):
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+        return int(self._engine.get_function_address(symbol.decode()))
 
     def _compile(self, text: str, optimise: bool) -> bytes:
         machine = self._machines[optimise]

@@ -19,13 +19,13 @@ from ipusim.ir.code import (
     When,
     Write,
 )
-from ipusim.ir.types import U32, Type
+from ipusim.ir.types import U32, Type, type_of
 from ipusim.ir.values import Value, constant
 
 _CASTS = {"zext", "sext", "trunc", "fpext", "fptrunc", "uitofp", "sitofp"}
 _INTEGER_TESTS = {"eq": "eq", "ne": "ne", "lt": "ult", "le": "ule", "slt": "slt"}
 _FLOAT_TESTS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
-_HALF = Type(16, is_float=True)
+_HALF = type_of(16, 1, True)
 
 
 def llvm_text(function: Function, name: str, *, has_halves: bool) -> str:

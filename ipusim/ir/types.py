@@ -1,41 +1,39 @@
 """The types of values: vectors of unsigned integers or of IEEE floats."""
 
+import functools
+
 import attrs
 
 
-@attrs.frozen(cache_hash=True)
+@attrs.frozen(eq=False)
 class Type:
-    """A scalar is a vector of one lane. Lane 0 holds the lowest bits."""
+    """A scalar is a vector of one lane. Lane 0 holds the lowest bits.
+
+    There is one object for each type, made by `type_of`, since types are compared very often.
+    """
 
     bits: int
-    lanes: int = 1
-    is_float: bool = False
+    lanes: int
+    is_float: bool
+    width: int  # of all the lanes together
+    mask: int  # a lane of all ones
 
     def __mul__(self, lanes: int) -> "Type":
         """`U16 * 4` is four 16-bit lanes."""
-        return Type(self.bits, lanes, self.is_float)
+        return type_of(self.bits, lanes, self.is_float)
 
     def __str__(self) -> str:
         return f"{'F' if self.is_float else 'U'}{self.bits}*{self.lanes}"
 
     @property
-    def width(self) -> int:
-        return self.bits * self.lanes
-
-    @property
-    def mask(self) -> int:
-        """A lane of all ones."""
-        return (1 << self.bits) - 1
-
-    @property
     def as_bits(self) -> "Type":
-        return Type(self.bits, self.lanes)
+        return type_of(self.bits, self.lanes, False)
 
 
-BOOL = Type(1)
-U8 = Type(8)
-U16 = Type(16)
-U32 = Type(32)
-U64 = Type(64)
-F32 = Type(32, is_float=True)
-F64 = Type(64, is_float=True)
+@functools.cache
+def type_of(bits: int, lanes: int, is_float: bool, /) -> Type:
+    return Type(bits, lanes, is_float, bits * lanes, (1 << bits) - 1)
+
+
+BOOL, U8, U16, U32, U64 = (type_of(bits, 1, False) for bits in (1, 8, 16, 32, 64))
+F32, F64 = (type_of(bits, 1, True) for bits in (32, 64))

@@ -169,7 +169,9 @@ class Value:
 
 def constant(type: Type, numbers: float | Sequence[float]) -> Value:
     """One number in every lane of `type`, or a lane for each of several numbers."""
-    lanes = list(numbers) if isinstance(numbers, Sequence) else [numbers] * type.lanes
+    if isinstance(numbers, int) and not type.is_float:
+        return _whole_number(type, numbers)
+    lanes = [numbers] * type.lanes if isinstance(numbers, int | float) else numbers
     if not type.is_float:
         lanes = [int(number) & type.mask for number in lanes]
     elif type.bits == 32:
@@ -177,6 +179,11 @@ def constant(type: Type, numbers: float | Sequence[float]) -> Value:
     else:
         lanes = [float(number) for number in lanes]
     return Value("constant", type * len(lanes), detail=tuple(lanes))
+
+
+@functools.lru_cache(maxsize=4096)
+def _whole_number(type: Type, number: int) -> Value:
+    return Value("constant", type, detail=(number & type.mask,) * type.lanes)
 
 
 TRUE = constant(BOOL, 1)
@@ -278,6 +285,8 @@ def _alike(x: Operand, y: Operand, lanes: int = 1) -> tuple[Value, Value]:
         x = constant(y.type, x)
     elif not isinstance(y, Value):
         y = constant(x.type, y)
+    if x.type is y.type and x.type.lanes >= lanes:
+        return x, y
     lanes = max(lanes, len(x), len(y))
     x, y = _spread(x, lanes), _spread(y, lanes)
     if x.type != y.type:

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ipusim.tile.state import Note, State
+from ipusim.tile.state import CONTEXTS, PEERS_SHIFT, TWO_WORDS_SHIFT, Note, State
 
 MOST_STORES = 1 << 20
-_PEERS_SHIFT = 56
 
 
 class Foresight:
@@ -35,7 +34,7 @@ class Foresight:
         if not self._collected:
             return False
         stores = np.concatenate(self._collected)
-        starts = stores["detail"] % (1 << _PEERS_SHIFT)
+        starts = stores["detail"] % (1 << PEERS_SHIFT)
         order = np.argsort(starts, kind="stable")
         self._stores, self._starts, self._collected = stores[order], starts[order], []
         return True
@@ -49,7 +48,8 @@ class Foresight:
         assert self._stores is not None
         first, last = np.searchsorted(self._starts, np.array([cycle, cycle + 1], np.uint64))
         stores = self._stores[first:last]
-        words = (stores["address"] - state.arch.base) // 4
-        peers = (stores["detail"] >> _PEERS_SHIFT).astype(np.uint32)
-        state.planes["marks"].view("<u4")[words] = state.tile.epoch | peers
-        state.planes["writer"].view("<u4")[words] = stores["pc"] * 8 + stores["context"]
+        first_words = (stores["address"] - state.arch.base) // 4
+        peers = (stores["detail"] >> PEERS_SHIFT).astype(np.uint32) % (1 << CONTEXTS)
+        for words in (first_words, first_words + (stores["detail"] >> TWO_WORDS_SHIFT)):
+            state.planes["marks"].view("<u4")[words] = state.tile.epoch | peers
+            state.planes["writer"].view("<u4")[words] = stores["pc"] * 8 + stores["context"]

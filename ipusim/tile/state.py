@@ -64,6 +64,9 @@ class ContextState(Structure):
         ("started", c_uint64),
         ("busy", c_uint64),  # the cycles of the launches that have ended
         ("peers", c_uint32),  # a bit for each context whose accesses are not ordered with ours
+        ("fetched", c_uint32 * 2),  # the words at the program counter, for a handler
+        ("aux_handler", c_uint64),  # the native code for the aux instruction among them, if any
+        ("aux_slots", c_uint32),
         ("access_count", c_uint32),
         ("accesses", AccessState * 3),  # those of the latest issue, outside hot regions
         ("m", Cell * (DISCARD + 2)),
@@ -77,10 +80,10 @@ class Note(enum.IntEnum):
     """What a record of the log is about, and what its `address` and `detail` hold."""
 
     UNDEFINED = 0  # the `Use`; the `Origin`
-    OVERRUN = 1  # the word; the forbidden bits that changed
+    OVERRUN = 1  # the address; the forbidden bits that changed
     BOTH_WRITE = 2  # the word; its last `writer`
     REPEAT_COUNT = 3  # the count
-    WRITE_AFTER_READ = 4  # the word; when the epoch began, with the writer's peers in the top byte
+    WRITE_AFTER_READ = 4  # the address; when the epoch began, the peers, and the words stored
     LAUNCH = 5  # the entry; the vertex base, with the worker in the upper half
     EXIT = 6  # the status
     SYNC = 7
@@ -118,6 +121,7 @@ class TileState(Structure):
         ("watch_start", c_uint32),
         ("watch_end", c_uint32),
         ("code_words", c_uint32),
+        ("tallied_words", c_uint32),
         ("log_count", c_uint32),
         ("log", Record * LOG_CAPACITY),
     )
@@ -140,6 +144,7 @@ class Trigger(enum.IntFlag):
 # that may not write it, and then the epoch (the stretch between two syncs) in which that holds.
 NO_WRITE_SHIFT = CONTEXTS
 EPOCH_STEP = 1 << 2 * CONTEXTS
+PEERS_SHIFT, TWO_WORDS_SHIFT = 56, 63  # in the detail of a `WRITE_AFTER_READ`
 
 
 @functools.cache
@@ -169,11 +174,11 @@ class State:
         self.arch = arch
         self.tile_block = zeroed(ctypes.sizeof(TileState))
         self.memory_block = zeroed(ctypes.sizeof(memory_layout(arch)))
-        # One entry more than there are words of code, which all other addresses share.
-        self.tally = np.zeros((CONTEXTS, code_words + 1 if tally else 1, 3), np.uint64)
-        self.triggers = np.zeros(code_words + 1, np.uint8)
         self.tile = TileState.from_buffer(self.tile_block.data)
-        self.tile.code_words = code_words
+        self.tile.code_words, self.tile.tallied_words = code_words, code_words if tally else 0
+        # An entry for each of those words, and one more that all other addresses share.
+        self.triggers = np.zeros(code_words + 1, np.uint8)
+        self.tally = np.zeros((CONTEXTS, self.tile.tallied_words + 1, 3), np.uint64)
         self.contexts = list(self.tile.contexts)
         self.planes: dict[str, NDArray[np.uint8]] = {}
         for name, _ in memory_layout(arch)._fields_:

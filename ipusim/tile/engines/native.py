@@ -8,8 +8,12 @@ nothing. Code that runs very often is then compiled for itself, as a `Region`.
 import ctypes
 import functools
 import weakref
+from collections.abc import Callable, Sequence
+
+import attrs
 
 from ipusim.assembler.program import Program
+from ipusim.ir.code import Function
 from ipusim.ir.jit import Jit, host_jit
 from ipusim.isa.arch import Arch
 from ipusim.isa.machine import Fault
@@ -18,7 +22,7 @@ from ipusim.tile.engines.engine import Halt
 from ipusim.tile.engines.regions import Point, Region
 from ipusim.tile.engines.scheduler import Entry, entry_count, scheduler
 from ipusim.tile.state import SUPERVISOR, State, zeroed
-from ipusim.tile.translation.issue import handler
+from ipusim.tile.translation.handlers import aux_handler, group_handler, main_handler
 from ipusim.tile.translation.machine import Mode
 
 HOT = 1 << 17  # issues at one address, by when compiling it is likely to pay
@@ -65,7 +69,7 @@ class NativeEngine:
 
     def _install_handler(self, mode: Mode, pc: int) -> None:
         group, entry = self._group(mode, pc), self._entry(mode, pc)
-        entry.handler = _handler(self._jit, mode, group.patterns)
+        entry.handler, entry.aux_handler = _handlers(self._jit, mode, group.patterns)
         entry.mask = (1 << 32 * len(group.words)) - 1
         entry.words = sum(word << 32 * n for n, word in enumerate(group.words))
 
@@ -94,6 +98,15 @@ def _scheduler(jit: Jit, arch: Arch, hot: int) -> int:
 
 
 @functools.cache
-def _handler(jit: Jit, mode: Mode, patterns: tuple[Pattern, ...]) -> int:
-    key = f"handler {mode} {' '.join(map(str, patterns))}"
-    return jit.address(key, lambda: handler(mode, patterns))
+def _handlers(jit: Jit, mode: Mode, patterns: tuple[Pattern, ...]) -> tuple[int, int]:
+    """The handler that the scheduler calls, and the one that it calls in turn, or zero."""
+    mode = attrs.evolve(mode, tally=True)
+
+    def compiled(build: Callable[..., Function], parts: Sequence[Pattern]) -> int:
+        key = f"{build.__name__} {mode} {' '.join(map(str, parts))}"
+        return jit.address(key, lambda: build(mode, parts))
+
+    if mode.supervisor or not patterns:
+        return compiled(group_handler, patterns), 0
+    main, aux = ([p for p in patterns if p.form.pipe == pipe] for pipe in ("main", "aux"))
+    return compiled(main_handler, main), compiled(aux_handler, aux) if aux else 0

@@ -8,7 +8,7 @@ from ipusim.isa.machine import Fault
 from ipusim.tile.decode import Pattern, decode_group
 from ipusim.tile.engines.engine import Halt
 from ipusim.tile.state import LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, ContextState, State, Trigger
-from ipusim.tile.translation.issue import handler
+from ipusim.tile.translation.handlers import group_handler
 from ipusim.tile.translation.machine import Mode
 
 
@@ -52,7 +52,8 @@ class ReferenceEngine:
 
     def _handler(self, context: ContextState) -> Callable[[], int]:
         mode, pc = self._modes[context.number == SUPERVISOR], context.progress.pc
-        group = decode_group(pc, self._state.fetch(pc), mode.arch, supervisor=mode.supervisor)
+        context.fetched = words = self._state.fetch(pc)
+        group = decode_group(pc, words, mode.arch, supervisor=mode.supervisor)
         return functools.partial(_compiled(mode, group.patterns), *self._spaces[context.number])
 
     def _stored_into_watch(self, context: ContextState) -> bool:
@@ -66,4 +67,4 @@ class ReferenceEngine:
 
 @functools.cache
 def _compiled(mode: Mode, patterns: tuple[Pattern, ...]) -> Callable[..., int]:
-    return compile_to_python(handler(mode, patterns))
+    return compile_to_python(group_handler(mode, patterns))

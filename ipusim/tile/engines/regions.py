@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from ipusim.ir.code import LOCALS, Address, Function
-from ipusim.ir.types import U32
-from ipusim.ir.values import FALSE, TRUE, Value, constant, unlikely
+from ipusim.ir.types import BOOL, U32
+from ipusim.ir.values import FALSE, Value, constant, unlikely
 from ipusim.isa.arch import BANK_SIZE
 from ipusim.tile.decode import Group
 from ipusim.tile.state import ContextState, Progress, TileState
@@ -88,7 +88,8 @@ class Region:
         position = Position(
             constant(U32, point.pc),
             tuple(constant(U32, word) for word in group.words),
-            TRUE if point.body else FALSE,
+            constant(BOOL, len(group.words) == 2),
+            constant(BOOL, bool(point.body)),
             constant(U32, first),
             constant(U32, end),
             code.place(LOCALS, Progress),

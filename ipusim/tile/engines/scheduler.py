@@ -25,6 +25,7 @@ class Entry(Structure):
         ("words", c_uint64),  # the group that `handler` was chosen for, under `mask`
         ("mask", c_uint64),
         ("handler", c_uint64),
+        ("aux_handler", c_uint64),
         ("region", c_uint64),  # a hot region that can be entered here, or zero
         ("heat", c_uint64),  # how often `handler` has run
     )
@@ -134,6 +135,8 @@ class _Scheduler:
         handler = entry.handler.get()
         changed = words & entry.mask.get() != entry.words.get()
         self._halt(Halt.UNTRANSLATED, changed | (handler == 0))
+        context.fetched.put(words.view(U32))
+        context.aux_handler.put(entry.aux_handler.get())
         return handler
 
     def _issue(self, handler: Value, context: Place) -> None:

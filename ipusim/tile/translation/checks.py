@@ -11,7 +11,7 @@ from ipusim.ir.types import U32, U64, Type
 from ipusim.ir.values import Value, concat, constant, maximum, select, unlikely
 from ipusim.isa.machine import Use
 from ipusim.tile.origins import Origin, pack_origin
-from ipusim.tile.state import EPOCH_STEP, NO_WRITE_SHIFT, Note
+from ipusim.tile.state import EPOCH_STEP, NO_WRITE_SHIFT, PEERS_SHIFT, TWO_WORDS_SHIFT, Note
 from ipusim.tile.translation.definedness import Definedness
 from ipusim.tile.translation.machine import Mode, Position, TileMachine, Words
 
@@ -131,22 +131,21 @@ class CheckedMachine(TileMachine):
         barred = ~self.code.read(self.plane("permits", address), words.type) & _EACH_BYTE << number
         with self.code.when(self.rare(barred)):
             old = self.code.read(self.plane("data", address), words.type)
-            for lane, changed in enumerate((old ^ words) & (barred >> number) * 0xFF):
-                with self.code.when(changed != 0):
-                    self.note(Note.OVERRUN, address + 4 * lane, changed.to(U64))
+            changed = (old ^ words) & (barred >> number) * 0xFF
+            with self.code.when(changed.any()):
+                detail = changed.view(U64) if len(words) == 2 else changed.to(U64)
+                self.note(Note.OVERRUN, address, detail)
 
     def _check_order(self, address: Value, words: int, number: Value, peers: Value) -> None:
         marks = self._marks(address, words)
-        clashes = marks & 1 << (number + NO_WRITE_SHIFT)
-        with self.code.when(self.rare(clashes)):
-            for lane in range(words):
-                word, written = address + 4 * lane, marks[lane] & 1 << number != 0
-                with self.code.when(written):
-                    writer = self.code.read(self.plane("writer", word), U32)
-                    self.note(Note.BOTH_WRITE, word, writer.to(U64))
-                with self.code.when(~written & (clashes[lane] != 0)):
-                    detail = self.tile.epoch_start.get() | peers.to(U64) << 56
-                    self.note(Note.WRITE_AFTER_READ, word, detail)
+        with self.code.when(self.rare(marks & 1 << (number + NO_WRITE_SHIFT))):
+            written = marks & 1 << number != 0
+            word = select(written[0] | ~written.any(), address, address + 4)
+            writer = self.code.read(self.plane("writer", word), U32).to(U64)
+            later = self.tile.epoch_start.get() | peers.to(U64) << PEERS_SHIFT
+            later |= words - 1 << TWO_WORDS_SHIFT
+            note = select(written.any(), constant(U32, Note.BOTH_WRITE), Note.WRITE_AFTER_READ)
+            self.note(note, word, select(written.any(), writer, later))
 
     # Control
 

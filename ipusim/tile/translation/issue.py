@@ -1,6 +1,6 @@
 """Translate one issue: the frame of operands, timing and sequencing around the meanings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ipusim.ir.code import Address, Function
 from ipusim.ir.types import U16, U32, U64
@@ -24,61 +24,61 @@ from ipusim.tile.translation.machine import SPACES, Mode, Position, TileMachine
 _BROADCAST_HALF = {":BL": 0, ":BU": 1}
 
 
-def handler(mode: Mode, patterns: Sequence[Pattern]) -> Function:
-    """A function that issues any group of these patterns, and returns a `Fault` or zero."""
-    code = Function(*SPACES)
-    if not patterns:
-        code.finish(Fault.CANNOT_DECODE)
-        return code
-    context = code.place("context", ContextState)
-    pc = context.progress.pc.get()
-    words = (
-        code.read(Address("memory", pc, 4 * n - mode.arch.base), U32) for n in range(len(patterns))
-    )
-    position = Position(
-        pc,
-        tuple(words),
-        FALSE if mode.supervisor else context.progress.repeat_count.get() != 0,
-        context.repeat_first.get(),
-        context.repeat_end.get(),
-        context.progress,
-    )
-    machine, next_pc = translate(code, mode, patterns, position)
-    context.access_count.put(len(machine.addresses))
-    context.progress.pc.put(next_pc)
-    code.finish(0)
-    return code
-
-
 def translate(
-    code: Function, mode: Mode, patterns: Sequence[Pattern], at: Position
+    code: Function,
+    mode: Mode,
+    patterns: Sequence[Pattern],
+    at: Position,
+    call_aux: Callable[[], Value] | None = None,
 ) -> tuple[TileMachine, Value]:
-    """Emit all of an issue but the write of the next program counter, which is returned."""
-    form = patterns[0].form
-    now = _await_issue(code, form, at) if mode.supervisor else at.progress.clock.get()
-    m = (CheckedMachine if mode.checks else TileMachine)(code, mode, at, now)
-    if len(patterns) == 1 or any(pattern.form.category != "plain" for pattern in patterns):
-        m.fault(Fault.NOT_REPEATABLE, at.repeating)
-    for pattern, word in zip(patterns, at.words, strict=True):
-        all_meanings()[pattern.form.mnemonic](m, *_operands(m, pattern, word))
-    _settle_flags(m)
-    start = m.tile.supervisor_done.get() if mode.supervisor else now
-    end = now + (
-        timing.supervisor_duration(form, m.taken) if mode.supervisor else _duration(m, patterns)
-    )
+    """Emit all of an issue but the write of the next program counter, which is returned.
 
-    for effect in m.effects:
-        effect()
+    `call_aux` emits a call that makes an aux instruction beside these, and gives the slots it took.
+    """
+    if mode.supervisor:
+        now = _await_issue(code, patterns[0].form, at)
+    else:
+        now = at.progress.clock.get()
+    m = new_machine(code, mode, at, now)
+    m.fault(Fault.NOT_REPEATABLE, at.repeating & ~at.bundled)
+    slots = evaluate(m, patterns)
+    if call_aux:
+        slots = maximum(slots, call_aux())
+    if mode.supervisor:
+        start = m.tile.supervisor_done.get()
+        end = now + timing.supervisor_duration(patterns[0].form, m.taken)
+    else:
+        start, end = now, now + (slots + _landing_slots(m)).to(U64) * timing.SLOT
+
+    m.commit()
     next_pc = _advance(m)
     at.progress.clock.put(end)
     at.progress.issues.increase(1)
     if mode.tally:
         _tally(m, end - start)
     if mode.supervisor:
-        _retire_supervisor(m, form, end)
+        _retire_supervisor(m, patterns[0].form, end)
     if m.yields:
         m.tile.horizon.put(0)
     return m, next_pc
+
+
+def new_machine(code: Function, mode: Mode, at: Position, now: Value) -> TileMachine:
+    return (CheckedMachine if mode.checks else TileMachine)(code, mode, at, now)
+
+
+def evaluate(m: TileMachine, patterns: Sequence[Pattern]) -> Value:
+    """Emit the meanings, up to the last thing that can fault. Returns the slots that they take."""
+    slots = constant(U32, 1)
+    for pattern, word in zip(patterns, m.at.words, strict=True):
+        form = pattern.form
+        if form.category != "plain":
+            m.fault(Fault.NOT_REPEATABLE, m.at.repeating)
+        m.take_slots(constant(U32, form.cost))
+        all_meanings()[form.mnemonic](m, *_operands(m, pattern, word))
+        slots = maximum(slots, m.slots)
+    _settle_flags(m)
+    return slots
 
 
 # Operands
@@ -124,7 +124,7 @@ def _operand(m: TileMachine, form: Form, operand: Operand, field: Value) -> Regi
 
 
 def _settle_flags(m: TileMachine) -> None:
-    """Trap or set the sticky flags. This is the last thing that can stop an issue."""
+    """Trap or set the sticky flags."""
     with m.code.when(m.rare(m.flags != 0)):
         status = m.stored_csr("FP_STS")
         status.put(status.get() | m.flags)
@@ -135,7 +135,7 @@ def _settle_flags(m: TileMachine) -> None:
 def _advance(m: TileMachine) -> Value:
     """The next program counter, having counted a pass of the `rpt` body if this ends one."""
     at = m.at
-    ends_pass = at.repeating & (m.next_pc == at.repeat_end) if len(at.words) == 2 else FALSE
+    ends_pass = at.repeating & (m.next_pc == at.repeat_end)
     if ends_pass.known() == 0 or m.taken.known() != 0:
         return select(m.taken, m.target, m.next_pc)
     count = at.progress.repeat_count.get() - ends_pass.to(U32)
@@ -144,7 +144,7 @@ def _advance(m: TileMachine) -> Value:
 
 
 def _tally(m: TileMachine, cycles: Value) -> None:
-    words = m.tile.code_words.get()
+    words = m.tile.tallied_words.get()
     index = m.context.number.get() * (words + 1) + minimum((m.at.pc - m.arch.base) // 4, words)
     count = m.code.place("tally", Count * 0)[index]
     count.issues.increase(1)
@@ -156,16 +156,12 @@ def _tally(m: TileMachine, cycles: Value) -> None:
 # Timing
 
 
-def _duration(m: TileMachine, patterns: Sequence[Pattern]) -> Value:
-    slots = constant(U32, max(pattern.form.cost for pattern in patterns))
-    if m.slots is not None:
-        slots = maximum(m.slots, patterns[0].form.cost if len(patterns) == 2 else 1)
+def _landing_slots(m: TileMachine) -> Value:
     # Assumption: a `rpt` that skips its body pays as a branch does.
     misaligned = m.taken & (m.target % 8 != 0)
     if misaligned.known() != 0:
-        is_bundle = m.code.read(m.plane("data", m.target), U32).signed_less(0)
-        slots += (misaligned & is_bundle).to(U32) * timing.MISALIGNED_BUNDLE_SLOTS
-    return slots.to(U64) * timing.SLOT
+        misaligned &= m.code.read(m.plane("data", m.target), U32).signed_less(0)
+    return misaligned.to(U32) * timing.MISALIGNED_BUNDLE_SLOTS
 
 
 def _await_issue(code: Function, form: Form, at: Position) -> Value:

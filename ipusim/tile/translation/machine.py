@@ -51,6 +51,7 @@ class Position:
 
     pc: Value
     words: tuple[Value, ...]
+    bundled: Value
     repeating: Value
     repeat_first: Value
     repeat_end: Value
@@ -114,11 +115,11 @@ class TileMachine:
         self.arch, self.supervisor = mode.arch, mode.supervisor
         self.context = code.place("context", ContextState)
         self.tile = code.place("tile", TileState)
-        self.next_pc = at.pc + 4 * len(at.words)
+        self.next_pc = at.pc + 4 + at.bundled.to(U32) * 4
         self.effects: list[Callable[[], None]] = []
         self.addresses: list[Value] = []
         self.flags = constant(U32, 0)
-        self.slots: Value | None = None
+        self.slots = constant(U32, 1)
         self.taken, self.target = FALSE, self.next_pc
         self.body: tuple[Value, Value] | None = None  # the bounds of a `rpt` that this issue starts
         self.yields = False
@@ -140,7 +141,11 @@ class TileMachine:
     def take_slots(self, slots: Value) -> None:
         self.slots = slots
 
-    def note(self, note: Note, address: Value | int = 0, detail: Value | int = 0) -> None:
+    def commit(self) -> None:
+        for effect in self.effects:
+            effect()
+
+    def note(self, note: Value | Note, address: Value | int = 0, detail: Value | int = 0) -> None:
         """Add a record to the log, and have the engine stop before that is full."""
         count = self.tile.log_count.get()
         record = self.tile.log[count]
@@ -259,10 +264,12 @@ class TileMachine:
         offset, shift = address - floor, size.bit_length() - 1
         rotated = offset >> shift | offset << (32 - shift) if shift else offset
         with self.code.when(self.rare(rotated >= (arch.end - floor) >> shift)):
-            self.fault(Fault.OUTSIDE_MEMORY, address - arch.base >= arch.size, which)
-            self.fault(Fault.MISALIGNED_ACCESS, address % size != 0, which)
-            self.fault(Fault.NOT_INTERLEAVED, TRUE if interleaved else FALSE, which)
-            self.fault(Fault.FETCH_CLASH, address >= first_bank, which)
+            outside, misaligned = address - arch.base >= arch.size, address % size != 0
+            too_low = Fault.NOT_INTERLEAVED if interleaved else Fault.FETCH_CLASH
+            fault = select(misaligned, constant(U32, Fault.MISALIGNED_ACCESS), too_low)
+            with self.code.when(TRUE if interleaved else outside | misaligned | (address >= first_bank)):
+                self.tile.fault_detail.put(which)
+                self.code.finish(select(outside, Fault.OUTSIDE_MEMORY, fault))
 
         linear, paired = constant(U32, -BANK_SIZE), -2 * BANK_SIZE | 8
         bank_bits = select(address < arch.interleaved_base, linear, paired)

@@ -1,0 +1,84 @@
+"""Handlers: functions that issue any instruction of one pattern, wherever it lies.
+
+Each returns a `Fault`, or zero. They always keep the tally, which costs them little.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+
+from ipusim.ir.code import Address, Function
+from ipusim.ir.values import FALSE, Value, select, unlikely
+from ipusim.isa.machine import Fault
+from ipusim.tile.decode import Pattern
+from ipusim.tile.state import ContextState
+from ipusim.tile.translation.issue import evaluate, new_machine, translate
+from ipusim.tile.translation.machine import SPACES, Mode, Position
+
+
+def group_handler(mode: Mode, patterns: Sequence[Pattern]) -> Function:
+    """For a whole issue group, or with no patterns, for words that are not one."""
+    code = Function(*SPACES)
+    if patterns:
+        _issue(code, mode, patterns, calls_aux=False)
+    else:
+        code.finish(Fault.CANNOT_DECODE)
+    return code
+
+
+def main_handler(mode: Mode, patterns: Sequence[Pattern]) -> Function:
+    """For a worker's main instruction, or none, with whatever `aux_handler` its context names.
+
+    Compiling the halves of a bundle apart saves compiling every pairing of them.
+    """
+    code = Function(*SPACES)
+    _issue(code, mode, patterns, calls_aux=True)
+    return code
+
+
+def aux_handler(mode: Mode, patterns: Sequence[Pattern]) -> Function:
+    """It is called once the main half has read its operands and can no longer fault."""
+    code = Function(*SPACES)
+    at = _position(code, mode, patterns)
+    m = new_machine(code, mode, at, at.progress.clock.get())
+    slots = evaluate(m, patterns)
+    m.context.aux_slots.put(slots)
+    m.commit()
+    code.finish(0)
+    return code
+
+
+def _issue(code: Function, mode: Mode, patterns: Sequence[Pattern], *, calls_aux: bool) -> None:
+    context = code.place("context", ContextState)
+    at = _position(code, mode, patterns)
+
+    def call_aux() -> Value:
+        context.aux_slots.put(1)
+        target = context.aux_handler.get()
+        with code.when(target != 0):
+            fault = code.call(target, *map(Address, SPACES))
+            with code.when(unlikely(fault)):
+                code.finish(fault)
+        return context.aux_slots.get()
+
+    tallying = attrs.evolve(mode, tally=True)
+    m, next_pc = translate(code, tallying, patterns, at, call_aux if calls_aux else None)
+    context.access_count.put(len(m.addresses))
+    context.progress.pc.put(next_pc)
+    code.finish(0)
+
+
+def _position(code: Function, mode: Mode, patterns: Sequence[Pattern]) -> Position:
+    context = code.place("context", ContextState)
+    first = context.fetched[0].get()
+    bundled = FALSE if mode.supervisor else first.signed_less(0)
+    words = {"main": first, "aux": select(bundled, context.fetched[1].get(), first)}
+    return Position(
+        context.progress.pc.get(),
+        tuple(words[pattern.form.pipe] for pattern in patterns),
+        bundled,
+        FALSE if mode.supervisor else context.progress.repeat_count.get() != 0,
+        context.repeat_first.get(),
+        context.repeat_end.get(),
+        context.progress,
+    )
