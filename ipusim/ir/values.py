@@ -170,7 +170,7 @@ class Value:
 def constant(type: Type, numbers: float | Sequence[float]) -> Value:
     """One number in every lane of `type`, or a lane for each of several numbers."""
     if isinstance(numbers, int) and not type.is_float:
-        return _whole_number(type, numbers)
+        return _whole_number(type, int(numbers))
     lanes = [numbers] * type.lanes if isinstance(numbers, int | float) else numbers
     if not type.is_float:
         lanes = [int(number) & type.mask for number in lanes]

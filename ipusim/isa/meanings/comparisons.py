@@ -4,7 +4,7 @@ import enum
 import operator
 from collections.abc import Callable
 
-from ipusim.ir.types import U8, U32, Type
+from ipusim.ir.types import U8, U32, type_of
 from ipusim.ir.values import Value, constant, select
 from ipusim.isa.machine import Machine, Register, meaning
 from ipusim.isa.meanings.formats import FLOAT, HALF, Format, either
@@ -125,4 +125,4 @@ def largest_neighbour(m: Machine, d: Register, x: Value) -> None:
 
 def _fill_word(lanes: Value) -> Value:
     """Lanes at the low end of a word of zeros."""
-    return lanes.view(Type(lanes.type.width)).to(U32)
+    return lanes.view(type_of(lanes.type.width, 1, False)).to(U32)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from ipusim.ir.code import Address, Function
+from ipusim.ir.code import Function
 from ipusim.ir.types import U16, U32, U64
-from ipusim.ir.values import FALSE, Value, concat, constant, maximum, minimum, select, unlikely
+from ipusim.ir.values import Value, concat, constant, maximum, minimum, select, unlikely
 from ipusim.isa.forms import HIGH_SHIFT, Form, Operand
 from ipusim.isa.machine import Fault, Register
 from ipusim.isa.meanings import all_meanings
@@ -12,14 +12,13 @@ from ipusim.tile.decode import Pattern
 from ipusim.tile.state import (
     DISCARD,
     POPULATED,
-    ContextState,
     Count,
     TileState,
     return_address,
 )
 from ipusim.tile.translation import timing
 from ipusim.tile.translation.checks import CheckedMachine
-from ipusim.tile.translation.machine import SPACES, Mode, Position, TileMachine
+from ipusim.tile.translation.machine import Mode, Position, TileMachine
 
 _BROADCAST_HALF = {":BL": 0, ":BU": 1}
 
@@ -35,10 +34,7 @@ def translate(
 
     `call_aux` emits a call that makes an aux instruction beside these, and gives the slots it took.
     """
-    if mode.supervisor:
-        now = _await_issue(code, patterns[0].form, at)
-    else:
-        now = at.progress.clock.get()
+    now = _await_issue(code, patterns[0].form, at) if mode.supervisor else at.progress.clock.get()
     m = new_machine(code, mode, at, now)
     m.fault(Fault.NOT_REPEATABLE, at.repeating & ~at.bundled)
     slots = evaluate(m, patterns)

@@ -267,7 +267,9 @@ class TileMachine:
             outside, misaligned = address - arch.base >= arch.size, address % size != 0
             too_low = Fault.NOT_INTERLEAVED if interleaved else Fault.FETCH_CLASH
             fault = select(misaligned, constant(U32, Fault.MISALIGNED_ACCESS), too_low)
-            with self.code.when(TRUE if interleaved else outside | misaligned | (address >= first_bank)):
+            with self.code.when(
+                TRUE if interleaved else outside | misaligned | (address >= first_bank)
+            ):
                 self.tile.fault_detail.put(which)
                 self.code.finish(select(outside, Fault.OUTSIDE_MEMORY, fault))
 
