@@ -1,5 +1,8 @@
 // The body of both binary searches. BinarySearch.h.S describes their registers.
 
+#ifndef IPUSIM_BISECT_H_S
+#define IPUSIM_BISECT_H_S
+
 // _result = how many of the $m1 sorted words at $m0 are below $m2, or with _inclusive, not above.
 .macro BISECT _result, _inclusive
   zero \_result             // the words before this one count,
@@ -23,3 +26,5 @@
   brnz $m3, 1b
 3:
 .endm
+
+#endif

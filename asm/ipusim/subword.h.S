@@ -1,5 +1,8 @@
 // The body of the compiler's routines that store less than a word.
 
+#ifndef IPUSIM_SUBWORD_H_S
+#define IPUSIM_SUBWORD_H_S
+
 // Store the bits _mask of $m1 at the address $m0, by rewriting the word that holds them.
 // Overwrites $m0 to $m3.
 .macro STORE_SUBWORD _mask
@@ -14,3 +17,5 @@
   or $m2, $m2, $m1
   st32 $m2, $m0, 0
 .endm
+
+#endif
