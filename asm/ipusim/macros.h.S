@@ -17,7 +17,6 @@
 .globl \_name
 .type \_name, @function
 \_name:
-9998:  // what REPEAT measures its alignment from
 .endm
 
 // Begin a global function, in a section of its own. A vertex finds its state at $mvertex_base.
@@ -44,18 +43,16 @@
 // ---- Loops
 
 // Run the bundles up to END_REPEAT _count times: a register or a constant, from 0 up to
-// CSR_W_REPEAT_COUNT__VALUE__MASK. The rpt is bundled with fnop if that aligns the body, so it
-// costs one cycle either way. For use within WORKER_FUNCTION; it takes the numeric labels 9998, 9999.
+// CSR_W_REPEAT_COUNT__VALUE__MASK. The assembler drops the fnop if that aligns the body, so the
+// rpt costs one cycle wherever it falls. This takes the numeric label 9999, and leaves
+// .allow_optimizations on, under which a bundle may also be written with its aux half first.
 //
 //     REPEAT $m2
 //       { ld64step $a0:1, $mzero, $m0+=, 1; f32v2add $a2:3, $a2:3, $a0:1 }
 //     END_REPEAT
 .macro REPEAT _count
-.if (. - 9998b) % 8 == 0
+.allow_optimizations
   { rpt \_count, (9999f - .Lrepeat\@) / 8 - 1; fnop }
-.else
-  rpt \_count, (9999f - .Lrepeat\@) / 8 - 1
-.endif
 .Lrepeat\@:
 .endm
 
