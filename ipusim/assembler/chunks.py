@@ -12,6 +12,7 @@ from ipusim.assembler.objects import OPERAND_RELOCATIONS, Relocation, Section
 from ipusim.isa.arch import Arch
 from ipusim.isa.encoding import decode, destinations
 from ipusim.isa.forms import BUNDLE_BIT, Instruction
+from ipusim.isa.syntax import has_spelling
 
 WORD = 4
 BUNDLE = 8
@@ -89,8 +90,9 @@ class _Divider:
         instruction = decode(self._word(offset))
         if instruction is None or instruction.form.since > self._arch.version:
             return None
-        relocation = self._relocations.get(offset)
-        return instruction if not relocation or _is_operand(relocation, instruction) else None
+        if relocation := self._relocations.get(offset):
+            return instruction if _is_operand(relocation, instruction) else None
+        return instruction if has_spelling(instruction) else None
 
     def _data_size(self, offset: int) -> int:
         if relocation := self._relocations.get(offset):

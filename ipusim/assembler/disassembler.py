@@ -55,6 +55,9 @@ class _Names:
         self._taken: set[str] = set()
         self._repeats: collections.Counter[str] = collections.Counter()
 
+    def reserve(self, name: str) -> None:
+        self._taken.add(name)
+
     def claim(self, wanted: str) -> str:
         name = stem = _NOT_IN_A_NAME.sub("_", wanted)
         while name in self._taken:
@@ -92,6 +95,8 @@ class _Disassembler:
         for index, section in enumerate(self._object.sections):
             if section.allocated and (section.data or self._labels[index]):
                 lines += _heading(section, section_names.claim(section.name))
+                if section.executable:  # a later .text would move to the front
+                    section_names.reserve(".text")
                 lines += self._with_labels(index, statements[index])
         # Last, because a branch to a symbol that is already a constant means another address.
         for symbol in self._unplaced:
@@ -214,7 +219,7 @@ class _Disassembler:
         elif len(chunk.data) == WORD:
             instruction = decode(value) if section.executable else None
             if instruction:
-                remark = f"not valid here: {format_instruction(instruction)}"
+                remark = f"decodes as {format_instruction(instruction)}"
             else:
                 remark = self._name_of(value)
         return Line("data", text, section.address + chunk.offset, chunk.data, remark=remark)

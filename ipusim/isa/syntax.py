@@ -51,6 +51,14 @@ def format_instruction(
     return f"{mnemonic} {', '.join(texts)}".rstrip()
 
 
+def has_spelling(instruction: Instruction) -> bool:
+    """Whether any text gives this word: a zero makes the aux `and` or `andc` take `hi12`."""
+    form = instruction.form
+    if form.mnemonic in ("and", "andc") and form.pipe == "aux":
+        return form.operands[2].kind != "u" or instruction.operands[2] != 0
+    return True
+
+
 def format_form(form: Form) -> str:
     """The form with a placeholder for each operand: `ld64step $aN:N+1, $mN, $mN+=, s8`."""
     return f"{form.mnemonic} {', '.join(map(_placeholder, form.operands))}"

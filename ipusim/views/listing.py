@@ -59,6 +59,7 @@ def _disassembly_rows(lines: list[Line]) -> Iterator[_Row]:
 
 def _listing_rows(lines: list[Line]) -> Iterator[_Row]:
     calls: list[Location] = []
+    previous: Location | None = None
     for number, line in enumerate(lines):
         if line.kind == "section":
             yield from [[]] if number else []
@@ -70,15 +71,16 @@ def _listing_rows(lines: list[Line]) -> Iterator[_Row]:
             for call in (call for call in now if call not in calls):
                 yield [Segment(" " * (_PLACE_WIDTH + _STATEMENT_WIDTH + 5)), *_source(call, _FAINT)]
             calls = now
-            yield _listed(line)
+            yield _listed(line, None if line.location == previous else line.location)
+            previous = line.location
 
 
-def _listed(line: Line) -> _Row:
+def _listed(line: Line, location: Location | None) -> _Row:
     statement = f"{line.text}  <{line.remark}>" if line.remark else line.text
     row = [Segment(_place(line), _FAINT), Segment("  | " if line.repeated else "    ", _LOOP)]
-    if line.location is None:
+    if location is None:
         return [*row, Segment(statement)]
-    return [*row, Segment(f"{statement:{_STATEMENT_WIDTH}} "), *_source(line.location, None)]
+    return [*row, Segment(f"{statement:{_STATEMENT_WIDTH}} "), *_source(location, None)]
 
 
 def _macro_calls(location: Location) -> list[Location]:

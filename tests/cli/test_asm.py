@@ -1,0 +1,102 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import ipusim
+from ipusim.cli.main import main
+from tests.support.objects import VARIED, image
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("main.S").write_text("entry: call $lr, helper\nexitz $mzero\n")
+    Path("helper.S").write_text(".globl helper\nhelper: br $lr\n")
+    Path("varied.S").write_text(VARIED)
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_it_links_to_a_out():
+    assert run("asm main.S helper.S") == ""
+    assert image(ipusim.assemble("a.out")) == image(ipusim.assemble(["main.S", "helper.S"]))
+
+
+def test_objects_link_as_their_sources_do():
+    run("asm -c main.S helper.S --arch ipu1")
+    run("asm main.o helper.S --arch ipu1 -o mixed")
+    run("asm main.S helper.S --arch ipu1 -o whole")
+    assert Path("mixed").read_bytes() == Path("whole").read_bytes()
+
+
+def test_expansion_takes_defines_and_include_folders():
+    Path("inc").mkdir()
+    Path("inc/step.h").write_text(".macro STEP\nadd $m0, $m0, N\n.endm\n")
+    Path("use.S").write_text('#include "step.h"\n#if ON\nSTEP\n#endif\n')
+    text = run("asm -E use.S -I inc -DN=7 -D ON")
+    assert text.split() == ["add", "$m0,", "$m0,", "7"]
+    run("asm -E use.S -I inc -DN=7 -D ON -o use.s")
+    assert Path("use.s").read_text() == text
+
+
+def test_the_listing_shows_source_macro_calls_bundles_and_bodies():
+    rows = [" ".join(row.split()) for row in run("asm varied.S --listing").splitlines()]
+    start = rows.index("worker:")
+    assert rows[start + 1 : start + 4] == [
+        "varied.S:22 BUMP 3",
+        "4c018 22220003 add $m2, $m2, 3 varied.S:3 add $total, $total, \\amount",
+        "4c01c 4320a000 rpt $m2, 0 varied.S:23 rpt $total, 0",
+    ]
+    assert rows[start + 4].startswith("4c020 9ef00101 | { ld32step $a0, $mzero, $m0+=, 1 ")
+    assert rows[start + 5] == "4c024 9a150088 | setzi $a1, 0x50088 } <counter>"
+    assert not Path("a.out").exists()
+
+
+@pytest.mark.parametrize("flags", ["", "-c"])
+def test_what_disasm_prints_assembles_again(flags):
+    run(f"asm {flags} varied.S -o x")
+    Path("again.S").write_text(run("disasm x"))
+    assert image(ipusim.assemble("again.S")) == image(ipusim.assemble("varied.S"))
+
+
+def test_disasm_takes_a_source():
+    assert "call $m10, helper" in run("disasm main.S")
+
+
+def test_errors_in_all_sources_are_shown_and_the_output_is_left_alone():
+    Path("a.S").write_text("frob\n")
+    Path("b.S").write_text("nop\nfrob\n")
+    Path("out").write_text("precious")
+    output = run("asm a.S b.S -o out", status=1)
+    assert output.startswith("a.S:1:1: error:")
+    assert "\nb.S:2:1: error:" in output
+    assert Path("out").read_text() == "precious"
+
+
+def test_undefined_symbols_can_be_allowed():
+    assert "undefined symbol 'helper'" in run("asm main.S", status=1)
+    run("asm main.S --allow-undefined")
+    assert list(ipusim.assemble("a.out").unresolved.values()) == ["helper"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("asm mian.S", "did you mean 'main.S'?"),
+        ("asm main.S --arch ipu3", "no architecture 'ipu3'"),
+        ("asm -E -c main.S", "-E"),
+        ("asm -c main.S helper.S -o x.o", "-o names only one"),
+        ("asm -c main.S main.S", "both be written to main.o"),
+        ("asm helper.S -o ./helper.S", "would be overwritten"),
+        ("asm helper.S -o nowhere/x", "there is no folder nowhere"),
+        ("asm helper.S -o .", "it is a folder"),
+        ("disasm nothing.o", "there is no file nothing.o"),
+    ],
+)
+def test_a_wrong_call(line, message):
+    assert message in run(line, status=2)
