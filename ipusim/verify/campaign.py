@@ -169,7 +169,7 @@ class Campaign:
             words = dict.fromkeys((report.name, case.entry))
             stem = re.sub(r"[^\w-]+", "_", "-".join(words))[:200]
             try:
-                example.path = saved.save(folder, stem, build, case)
+                example.path = saved.save(folder, stem, build, case, example.scenario.max_cycles)
             except OSError as error:
                 report.unsaved = f"{folder}: {error.strerror}"
 
@@ -182,15 +182,24 @@ class Campaign:
         return measure(reaches, whole)
 
     def _command(self, failure: Failure) -> str:
-        which, request = failure.which, self._target.request
+        which = failure.which
         request = attrs.evolve(
-            request,
+            self._target.request,
             entry=which.entry,
             arch=which.arch,
             seed=which.seed,
             case=which.number,
-            sources=self._against if failure.rival else request.sources,
         )
+        case = self.plan.suite.generate(which)[0]
+        if failure.problem == "cycle-limit":
+            request = attrs.evolve(request, max_cycles=self.plan.scenario(case).max_cycles)
+        if failure.rival:
+            request = attrs.evolve(request, sources=self._against)
+        elif self._builds[0] != self._target.build:
+            request = attrs.evolve(request, sources=self._builds[0].sources)
+        if failure.problem == "mismatch" and not case.expected:  # with the other version
+            against = (word for path in self._against for word in ("--against", str(path)))
+            return shlex.join(["ipusim", "check", *request.arguments(), *against])
         return shlex.join(["ipusim", "run", *request.arguments()])
 
 

@@ -61,6 +61,8 @@ class Case:
     scatter: bool = False
     fp_control: FpControl = 0
     waivers: Waivers = Waivers()
+    # Where a saved case's buffers lay, which a later release might not find again from the seed.
+    addresses: Mapping[str, int] = attrs.field(factory=dict)
 
     @property
     def arch(self) -> str:

@@ -67,6 +67,8 @@ class Reducer:
             plain = attrs.evolve(case, scatter=False)
             if not self._adopt(plain):
                 self._example.depends_on = "placement"
+                buffers = self._example.scenario.load().tile.buffers
+                self._adopt(attrs.evolve(case, addresses={b.name: b.address for b in buffers}))
             elif not all(
                 self._judge(attrs.evolve(plain, seed=seed)).problem for seed in range(_OTHER_SEEDS)
             ):

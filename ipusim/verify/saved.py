@@ -31,9 +31,9 @@ _BUNDLED = "bundled:"
 _VECTORS = {kind.access: kind for kind in (Input, Output, InOut, Scratch)}
 
 
-def save(folder: Path, stem: str, build: Build, case: Case) -> Path:
+def save(folder: Path, stem: str, build: Build, case: Case, max_cycles: int) -> Path:
     """Its name ends in a digest of its content, so that it never replaces another case."""
-    text = _text(build, case, folder.resolve())
+    text = _text(build, case, max_cycles, folder.resolve())
     path = folder / f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:6]}{SUFFIX}"
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
@@ -41,7 +41,7 @@ def save(folder: Path, stem: str, build: Build, case: Case) -> Path:
     return path
 
 
-def _text(build: Build, case: Case, home: Path) -> str:
+def _text(build: Build, case: Case, max_cycles: int, home: Path) -> str:
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -54,8 +54,10 @@ def _text(build: Build, case: Case, home: Path) -> str:
         "entry": case.entry,
         "symbol": case.symbol,
         "workers": case.workers,
+        "max_cycles": max_cycles,
         "seed": case.seed,
         "scatter": case.scatter,
+        "addresses": dict(case.addresses),
         "fp_control": case.fp_control,
         "ignore": case.waivers.ignore,
         "accept": case.waivers.accept,
@@ -67,7 +69,8 @@ def _text(build: Build, case: Case, home: Path) -> str:
     return _line_by_line(document) + "\n"
 
 
-def load(path: Path) -> tuple[Build, Case]:
+def load(path: Path) -> tuple[Build, Case, int]:
+    """The build, the case and its cycle limit."""
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is too large for a saved case: the limit is {MAX_BYTES} bytes")
     try:
@@ -76,7 +79,8 @@ def load(path: Path) -> tuple[Build, Case]:
             raise UsageError("it is some other kind of JSON")
         if (version := _get(document, "version", int)) > VERSION:
             raise UsageError(f"it is of version {version}, and this ipusim reads up to {VERSION}")
-        return _read_build(document, path.parent), _read_case(document)
+        limit = _get(document, "max_cycles", int)
+        return _read_build(document, path.parent), _read_case(document), limit
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise UsageError(f"{path} cannot be read as a saved case: {error}") from None
 
@@ -190,6 +194,7 @@ def _read_case(document: dict[str, Any]) -> Case:
         _get(document, "scatter", bool),
         _get(document, "fp_control", int | str),
         Waivers(tuple(_get(document, "ignore", list, str)), accept),
+        _get(document, "addresses", dict, int),
     )
 
 

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ipusim.assembler.program import Program
+from ipusim.isa.arch import BANK_SIZE
 from ipusim.tile.memory import Buffer
 from ipusim.tile.reports import Finding, Site, TileFault
 from ipusim.tile.results import Result
@@ -21,6 +22,7 @@ from ipusim.vertex.state import PlacedState
 T = TypeVar("T")
 
 MAX_CYCLES = 10**9
+_ROOM_FOR_STACKS = 3 * BANK_SIZE
 
 
 @attrs.frozen(eq=False)
@@ -92,7 +94,10 @@ class Scenario:
         listening = list(subscribers)
         for subscriber in listening:
             tile.subscribe(subscriber)
-        return Loaded(self, tile, PlacedState(tile, case.struct, case.values), bool(listening))
+        # The program may have grown since the addresses were saved.
+        clear = all(at >= self.program.end + _ROOM_FOR_STACKS for at in case.addresses.values())
+        placed = PlacedState(tile, case.struct, case.values, case.addresses if clear else None)
+        return Loaded(self, tile, placed, bool(listening))
 
 
 @attrs.frozen(eq=False)

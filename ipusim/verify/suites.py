@@ -43,7 +43,7 @@ class CaseId:
     def vary(self, case: Case) -> Case:
         """`case`, with this one's garbage and placement."""
         seed = zlib.crc32(self.entropy.encode())
-        return attrs.evolve(case, origin=str(self), seed=seed, scatter=True)
+        return attrs.evolve(case, origin=str(self), seed=seed, scatter=True, addresses={})
 
 
 @attrs.frozen(eq=False)
@@ -57,12 +57,14 @@ class Fixed:
         return {self.case.entry: self.case.symbol}
 
     def example(self, entry: str, arch: str) -> Case:
+        if arch == self.case.arch:
+            return self.case
         struct = Struct(self.case.struct.fields, architecture(arch))
-        return attrs.evolve(self.case, struct=struct)
+        return attrs.evolve(self.case, struct=struct, addresses={})
 
     def generate(self, which: CaseId, tape: Tape | None = None) -> tuple[Case, Tape]:
         case = self.example(which.entry, which.arch)
-        return which.vary(case) if which.number else case, {}
+        return which.vary(case) if which.number or which.seed else case, {}
 
 
 @attrs.frozen(eq=False)

@@ -176,13 +176,13 @@ def _codelet(request: Request, folder: Folder) -> Target:
 
 
 def _saved(request: Request, path: Path) -> Target:
-    build, case = saved.load(path)
+    build, case, limit = saved.load(path)
     if request.entry:
         _matching(request.entry, {case.entry: case.symbol})
     if request.values:  # the results that were saved belong to the values that were saved
         values = {**case.values, **case.struct.convert(request.given)}
-        case = attrs.evolve(case, values=values, expected={})
-    return _fixed(request, path, _amended(build, request), case)
+        case = attrs.evolve(case, values=values, expected={}, addresses={})
+    return attrs.evolve(_fixed(request, path, _amended(build, request), case), max_cycles=limit)
 
 
 def _bare(request: Request, path: Path) -> Target:

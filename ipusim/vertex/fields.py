@@ -1,13 +1,14 @@
 """The fields that a vertex's state is declared with. They follow Poplar's C++ field types."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
 from ipusim.errors import UsageError
 from ipusim.isa.arch import BANK_SIZE
+from ipusim.tile.memory import Access
 from ipusim.vertex.elements import Array, converted, element_type
 from ipusim.vertex.layouts import LIST_LAYOUTS, SCALED_POINTERS, layout_name
 
@@ -36,7 +37,7 @@ class Scalar:
 class Vector:
     """An array, or a ragged list of arrays, that the state points to."""
 
-    access: ClassVar[Literal["in", "out", "inout", "scratch"]]
+    access: ClassVar[Access]
 
     dtype: np.dtype[Any] = attrs.field(converter=element_type)
     layout: str = attrs.field(default="SPAN", converter=layout_name)

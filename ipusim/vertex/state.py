@@ -9,7 +9,7 @@ import numpy as np
 
 from ipusim.errors import UsageError, did_you_mean
 from ipusim.isa.arch import Arch
-from ipusim.tile.memory import Buffer
+from ipusim.tile.memory import Access, Buffer
 from ipusim.tile.tile import Tile
 from ipusim.vertex.elements import Array
 from ipusim.vertex.fields import Field, Scalar, Value, Vector
@@ -88,17 +88,22 @@ class Struct:
 class PlacedState:
     """A state and its vectors in a tile's memory. A ragged list has a buffer for each vector."""
 
-    def __init__(self, tile: Tile, struct: Struct, values: Mapping[str, Value]) -> None:
+    def __init__(
+        self,
+        tile: Tile,
+        struct: Struct,
+        values: Mapping[str, Value],
+        addresses: Mapping[str, int] | None = None,  # of any buffers that must lie just so
+    ) -> None:
         self.tile = tile
+        self._addresses = addresses or {}
         self.struct = struct
         self.buffers: dict[str, list[Buffer]] = {}
         image = bytearray(_PADDING * struct.size)
         for name, slot in struct.slots.items():
             with _naming(name):
                 image[slot.offset : slot.offset + slot.size] = self._place(slot, values[name])
-        self.state = tile.alloc(
-            np.frombuffer(image, np.uint8), align=struct.align, name=STATE_NAME, access="in"
-        )
+        self.state = self._alloc(STATE_NAME, np.frombuffer(image, np.uint8), struct.align)
 
     def read(self, name: str) -> Value:
         """A vector's elements as they are now."""
@@ -120,34 +125,36 @@ class PlacedState:
             word = self._place_list(slot.name, slot.layout, list(value))
         else:
             array = np.asarray(value)
-            (buffer,) = self._alloc(slot.name, {slot.name: array})
+            (buffer,) = self._alloc_vectors(slot.name, {slot.name: array})
             word = slot.layout.pack(buffer.address, array.size)
         return word.to_bytes(slot.size, "little")
 
     def _place_list(self, name: str, form: ListLayout, rows: list[Array]) -> int:
         form.check_count(len(rows))
-        buffers = self._alloc(name, {f"{name}[{index}]": row for index, row in enumerate(rows)})
+        buffers = self._alloc_vectors(
+            name, {f"{name}[{index}]": row for index, row in enumerate(rows)}
+        )
         base = min((buffer.address for buffer in buffers), default=self.tile.program.arch.base)
         extents = [(buffer.address, row.size) for buffer, row in zip(buffers, rows, strict=True)]
         words = np.array(form.pack_table(base, extents), np.uint32)
-        table = self.tile.alloc(words, align=4, name=f"{name}.table", access="in")
+        table = self._alloc(f"{name}.table", words, 4)
         return form.pack_header(base, table.address, len(rows))
 
-    def _alloc(self, name: str, arrays: Mapping[str, Array]) -> list[Buffer]:
+    def _alloc_vectors(self, name: str, arrays: Mapping[str, Array]) -> list[Buffer]:
         field = self.struct.vectors[name]
         apart = [b for other in self.struct.apart(name) for b in self.buffers.get(other, ())]
+        rules = {"interleaved": field.interleaved, "apart_from": apart}
         self.buffers[name] = [
-            self.tile.alloc(
-                array,
-                align=field.alignment,
-                interleaved=field.interleaved,
-                name=label,
-                access=field.access,
-                apart_from=apart,
-            )
+            self._alloc(label, array, field.alignment, field.access, **rules)
             for label, array in arrays.items()
         ]
         return self.buffers[name]
+
+    def _alloc(
+        self, name: str, array: Array, align: int, access: Access = "in", **rules: Any
+    ) -> Buffer:
+        address = self._addresses.get(name)
+        return self.tile.alloc(array, align, name=name, access=access, address=address, **rules)
 
     def _decode(self, slot: Slot, data: bytes) -> Decoded:
         if slot.layout is None:

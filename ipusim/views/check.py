@@ -49,7 +49,7 @@ def print_report(console: Console, report: Report) -> None:
     console.print(Text.assemble((report.name, "bold"), where, against))
     console.print(_entries(report))
     if lacking := report.lacking:
-        names = ", ".join(lacking[:_MOST_NAMES]) + ", ..." * (len(lacking) > _MOST_NAMES)
+        names = _first_few(lacking)
         entries = counted(len(lacking), "entry", "entries")
         console.print(f"\nnot checked, for a source lacks {entries}: {names}", style="yellow")
     if report.coverage:
@@ -83,6 +83,10 @@ def report_json(report: Report) -> dict[str, Any]:
         ],
         "coverage": report.coverage and _coverage_json(report.coverage),
     }
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + ", ..." * (len(names) > _MOST_NAMES)
 
 
 def _entries(report: Report) -> Table:
@@ -149,6 +153,8 @@ def _print_counterexample(console: Console, report: Report, example: Counterexam
         console.print("If it is slow rather than stuck, raise the limit with --max-cycles.")
     if example.depends_on:
         console.print(_DEPENDENCES[example.depends_on])
+    if places := [f"{name} at {address:#x}" for name, address in case.addresses.items()]:
+        console.print(f"  {_first_few(places)}")
     commands = {"reproduce": report.commands[case.entry]}
     if example.path:
         commands["debug"] = shlex.join(["ipusim", "debug", str(example.path)])

@@ -51,10 +51,10 @@ def run_json(loaded: Loaded, verdict: Verdict) -> dict[str, Any]:
 
 
 def heading(name: str, case: Case) -> Text:
-    title = " ".join(dict.fromkeys((name, case.entry)))
+    title = ", entry ".join(dict.fromkeys((name, case.entry)))
     sizes = ", ".join(f"{size}={value}" for size, value in case.sizes.items())
     return Text.assemble(
-        (title, "bold"), f" on {case.arch}: {case.origin}", sizes and f" ({sizes})"
+        (title, "bold"), f", on {case.arch}: {case.origin}", sizes and f" ({sizes})"
     )
 
 
