@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ipusim.cli.options import TARGET_HELP, json_option, takes_target
+from ipusim.cli.scale import executor_options
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -32,9 +33,16 @@ if TYPE_CHECKING:
     metavar="DIR",
     help="Where failing cases are saved.",
 )
+@executor_options
 @json_option
 def command(
-    request: "Request", cases: int | None, against: tuple[Path, ...], save_in: Path, as_json: bool
+    request: "Request",
+    cases: int | None,
+    against: tuple[Path, ...],
+    save_in: Path,
+    jobs: int,
+    scheduler: str | None,
+    as_json: bool,
 ) -> None:
     """Test every entry against its reference, on many cases.
 
@@ -42,13 +50,14 @@ def command(
     and saved for run, debug and trace to replay.
     """
     from ipusim.verify.campaign import Campaign
+    from ipusim.verify.executors import open_executor
     from ipusim.verify.target import open_target
     from ipusim.views.check import print_report, progress_bar, report_json
     from ipusim.views.console import make_console, print_json
 
     campaign = Campaign(open_target(request), cases, against)
-    with progress_bar(campaign.size) as progress:
-        report = campaign.run(map, progress, save_in)
+    with open_executor(jobs, scheduler) as executor, progress_bar(campaign.size) as progress:
+        report = campaign.run(executor.map, progress, save_in)
     if as_json:
         print_json(report_json(report))
     else:

@@ -3,11 +3,14 @@
 A command's module imports only click at the top, so that `--help` is quick.
 """
 
+import contextlib
 import importlib
 import importlib.util
 import os
 import signal
 import sys
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -30,7 +33,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             try:
-                return super().invoke(ctx)
+                with _plain_warnings():
+                    return super().invoke(ctx)
             finally:
                 sys.stdout.flush()  # so that a full disk or a closed pipe is met here
         except IpusimError as error:
@@ -47,6 +51,23 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(128 + signal.SIGINT)
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each of the assembler's warnings as it stands, and once for all architectures."""
+    usual, seen = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if not category.__module__.startswith("ipusim."):
+            usual(message, category, *place, **more)
+        elif str(message) not in seen:
+            seen.add(str(message))
+            click.echo(message, err=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _complain(message: str) -> None:

@@ -86,6 +86,7 @@ class Outcome:
     cycles: int = 0
     reach: dict[str, Reach] = attrs.field(factory=dict)  # by architecture
     failure: Failure | None = None
+    error: UsageError | None = None  # a case that could not be made, or placed
     rival_cycles: int = 0
     differing: int = 0  # cases in which both versions pass, but with different bits
     best: Contest | None = None
@@ -96,7 +97,7 @@ class Outcome:
             return
         self.cases += later.cases
         self.cycles += later.cycles
-        self.failure = later.failure
+        self.failure, self.error = later.failure, later.error
         self.rival_cycles += later.rival_cycles
         self.differing += later.differing
         for arch, reach in later.reach.items():
@@ -114,10 +115,14 @@ class Batch:
 
 
 def run_batch(batch: Batch) -> Outcome:
+    """An error is returned, not raised: it does not count if an earlier batch has failed."""
     outcome = Outcome()
     for number in batch.numbers:
-        outcome.add(_run_case(batch.plan, batch.plan.case_id(batch.entry, number)))
-        if outcome.failure:
+        try:
+            outcome.add(_run_case(batch.plan, batch.plan.case_id(batch.entry, number)))
+        except UsageError as error:
+            outcome.error = error
+        if outcome.failure or outcome.error:
             break
     return outcome
 

@@ -146,8 +146,11 @@ class Campaign:
                     yield Batch(self.plan, entry, self._numbers[start : start + _BATCH_SIZE])
 
         sent: collections.deque[str] = collections.deque()
-        for outcome in mapper(run_batch, batches()):
-            outcomes[sent.popleft()].add(outcome)
+        for later in mapper(run_batch, batches()):
+            outcome = outcomes[sent.popleft()]
+            outcome.add(later)
+            if outcome.error:
+                raise outcome.error
             done = (len(self._numbers) if o.failure else o.cases for o in outcomes.values())
             progress("checking", sum(done))
 

@@ -13,11 +13,11 @@ from ipusim.assembler.source import Location
 from ipusim.files import bundled
 from ipusim.isa.encoding import decode
 from ipusim.isa.forms import BUNDLE_BIT
+from ipusim.isa.syntax import FNOP, NOP
 from ipusim.tile.results import Tally
 from ipusim.vertex.elements import Array
 
 _CONDITIONAL = {"brz", "brnz", "brneg", "brpos", "brnzdec"}
-_PADDING = {"nop", "fnop"}
 
 
 @attrs.frozen
@@ -103,9 +103,9 @@ def _instructions(
         for index, word in enumerate(np.frombuffer(section.data, np.uint32, count).tolist()):
             info = program.source.get(section.address + 4 * index)
             instruction = decode(word) if info else None
-            mnemonic = instruction.form.mnemonic if instruction else "nop"
-            if info and mnemonic not in _PADDING and not _is_runtime(info.location):
-                yield info.location, mnemonic, first + index - second_of_bundle
+            padding = word & ~BUNDLE_BIT in (NOP, FNOP)
+            if info and instruction and not padding and not _is_runtime(info.location):
+                yield info.location, instruction.form.mnemonic, first + index - second_of_bundle
             second_of_bundle = bool(instruction and word & BUNDLE_BIT) and not second_of_bundle
 
 

@@ -117,3 +117,15 @@ def test_coverage_counts_each_call_of_a_macro_and_both_halves_of_a_bundle():
         (2, 13),
         (3, 13),
     }
+
+
+def test_a_case_that_cannot_be_made_counts_only_if_no_earlier_one_failed():
+    def eager(function, batches):
+        return list(map(function, batches))
+
+    python = {"    return x + x": "    assert len(x) != 23\n    return x + x"}
+    write_codelet(None, python)
+    with pytest.raises(ipusim.UsageError, match=r"on case \d+ of seed 0: AssertionError"):
+        campaign(400).run(eager)
+    write_codelet({"add $m3, $m3, $m3": "add $m3, $m3, 1"}, python)
+    assert campaign(400).run(eager).failures[0].problem == "mismatch"
