@@ -4,6 +4,7 @@ Only what the assembler would accept counts as code, so that a disassembly assem
 """
 
 import bisect
+import re
 from collections.abc import Collection, Iterator
 
 import attrs
@@ -16,7 +17,7 @@ from ipusim.isa.syntax import has_spelling
 
 WORD = 4
 BUNDLE = 8
-_ZERO_RUN = 16  # the shortest that is shown as one chunk
+_ZERO_RUN = re.compile(rb"\0{16,}")  # long enough to be shown as one chunk
 
 
 @attrs.frozen
@@ -98,9 +99,8 @@ class _Divider:
         if relocation := self._relocations.get(offset):
             return relocation.kind.size
         stop = self._next_stop(offset)
-        if self._data.startswith(bytes(_ZERO_RUN), offset, stop):
-            run = self._data[offset:stop]
-            return (len(run) - len(run.lstrip(b"\0"))) // WORD * WORD
+        if zeros := _ZERO_RUN.match(self._data, offset, stop):
+            return (zeros.end() - offset) // WORD * WORD
         return min(WORD - offset % WORD, stop - offset)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 import attrs
 
 from ipusim.assembler.chunks import BUNDLE, WORD, Chunk, divide
+from ipusim.assembler.diagnostics import AssemblyError
 from ipusim.assembler.linker import prominence
 from ipusim.assembler.objects import (
     DATA_RELOCATIONS,
@@ -21,6 +22,8 @@ from ipusim.assembler.source import Location
 from ipusim.isa.encoding import decode
 from ipusim.isa.forms import Instruction
 from ipusim.isa.syntax import format_instruction
+
+MAX_BYTES = 2 << 20
 
 _DATA_DIRECTIVES = {1: ".byte", 2: ".short", 4: ".long", 8: ".quad"}
 _VARIANTS = {
@@ -45,6 +48,11 @@ class Line:
 
 
 def disassemble(object_file: ObjectFile) -> list[Line]:
+    if sum(len(s.data) for s in object_file.sections if s.allocated) > MAX_BYTES:
+        raise AssemblyError(
+            f"{object_file.name} is too large to disassemble: it has more than "
+            f"{MAX_BYTES >> 20} MiB of code and data, far more than a tile holds"
+        )
     return _Disassembler(object_file).lines()
 
 

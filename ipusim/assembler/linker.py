@@ -91,7 +91,8 @@ def _check_inputs(objects: Sequence[ObjectFile], arch: Arch) -> None:
         if object_file.arch != arch:
             raise AssemblyError(
                 f"{object_file.name} was assembled for {object_file.arch.name}, "
-                f"and cannot be used on {arch.name}; choose the same architecture for both"
+                f"and cannot be used on {arch.name}; choose {object_file.arch.name} (--arch), "
+                "or assemble it again"
             )
         if object_file.linked and len(objects) > 1:
             raise AssemblyError(
@@ -175,16 +176,14 @@ class _Joiner:
         section = self._objects[owner].sections[index]
         data = bytearray(section.data)
         for relocation in section.relocations:
-            value = self._target_address(owner, relocation)
-            if value is None:
+            target = self._target_address(owner, relocation)
+            if target is None:
                 problem = "lies in a section that takes no memory; give that the flag 'a'"
                 self._report(owner, relocation, problem)
-            elif problem := self._misfit(relocation, value + relocation.addend):
+            elif problem := self._misfit(relocation, relocation.value(target)):
                 self._report(owner, relocation, problem)
             else:
-                relocation.kind.patch(
-                    data, relocation.offset, value + relocation.addend, self._arch
-                )
+                relocation.kind.patch(data, relocation.offset, relocation.value(target), self._arch)
         address = self._addresses[owner, index]
         return attrs.evolve(section, data=bytes(data), relocations=(), address=address)
 

@@ -83,6 +83,16 @@ class Relocation:
     addend: int = 0
     location: Location | None = None
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the addend fits the 32 bits that an ELF file has for it."""
+        return -(1 << 31) <= self.addend < 1 << 32
+
+    def value(self, target_address: int) -> int:
+        """The sum wraps at 32 bits, since a file does not say whether its terms are signed."""
+        total = target_address + self.addend
+        return total % (1 << 32) if self.is_narrow else total
+
 
 @attrs.frozen
 class Section:

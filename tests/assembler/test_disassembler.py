@@ -106,6 +106,11 @@ def test_checks_are_relaxed_only_for_a_rpt_that_needs_it():
     assert ".allow_invalid_repeat" in text_of(code([0x40000100, 0x19E00000, 0x19E00000]))
 
 
+def test_an_object_far_larger_than_a_tile_is_refused():
+    with pytest.raises(ipusim.AssemblyError, match="too large to disassemble"):
+        disassemble(object_of(".space 3 << 20"))
+
+
 def test_an_instruction_of_a_later_architecture_is_data():
     (line,) = (line for line in disassemble(code([0x02000000], IPU2)) if line.data)
     assert line.text == ".long 0x02000000"

@@ -209,6 +209,8 @@ def _check_layout(linked: ObjectFile) -> None:
 
 def _with_contexts(foreign: ObjectFile) -> ObjectFile:
     """Mark the functions that only the supervisor could run, since ELF itself does not."""
+    if sum(len(s.data) for s in foreign.sections if s.executable) > foreign.arch.size:
+        return foreign  # it could never run, and decoding it would take long
     starts: dict[int | str, set[int]] = collections.defaultdict(set)
     for symbol in foreign.symbols:
         if symbol.type == "function" or symbol.binding != "local":

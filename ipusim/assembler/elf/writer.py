@@ -5,7 +5,7 @@ import struct
 
 import attrs
 
-from ipusim.assembler.diagnostics import AssemblyError
+from ipusim.assembler.diagnostics import AssemblyError, Diagnostic
 from ipusim.assembler.elf import sidetable
 from ipusim.assembler.elf.format import (
     ARCH_FLAGS,
@@ -151,6 +151,10 @@ def _is_local(symbol: Symbol) -> bool:
 def _relocations(
     section: Section, index: int, symbol_table: int, symbol_indices: dict[str | int | None, int]
 ) -> _Part:
+    for relocation in section.relocations:
+        if not relocation.is_narrow:
+            message = f"an object has only 32 bits for the offset {relocation.addend:#x}"
+            raise AssemblyError(Diagnostic(message, relocation.location))
     data = b"".join(
         _RELOCATION.pack(
             r.offset, symbol_indices[r.target] << 8 | r.kind.number, r.addend & _WORD_MASK

@@ -53,6 +53,20 @@ def test_lines_macro_calls_register_names_and_contexts_are_kept(either, tmp_path
     assert program.source[program.symbols["boss"]].supervisor
 
 
+@pytest.mark.parametrize(
+    ("expression", "value"), [("N + 8", 4), ("N", 2**32 - 4), ("f + 0x80000000", 0x8004C004)]
+)
+def test_signs_do_not_matter_in_a_file_or_out_of_one(expression, value):
+    objects = [object_of(f".long {expression}"), object_of(".globl N, f\n.set N, -4\nf:")]
+    stored = [read_elf(write_elf(object_file), "x.o") for object_file in objects]
+    assert image(link(objects, IPU2)) == image(link(stored, IPU2)) == struct.pack("<I", value)
+
+
+def test_an_offset_is_never_cut_short():
+    with pytest.raises(ipusim.AssemblyError, match="only 32 bits for the offset 0x100000000"):
+        write_elf(object_of(".quad f + 0x100000000"))
+
+
 def test_stand_ins_are_kept():
     linked = join([object_of("bri missing")], IPU2, allow_undefined=True)
     assert load(read_elf(write_elf(linked), "x")).unresolved == {0x4C004: "missing"}
