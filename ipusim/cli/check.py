@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, json_option, takes_target
+from ipusim.cli.options import TARGET_HELP, json_option, stdout_kept_clear, takes_target
 from ipusim.cli.scale import executor_options
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.command("check", epilog=TARGET_HELP)
 @takes_target()
 @click.option(
-    "--cases", type=click.IntRange(1, 10**12), metavar="N", help="How many cases each entry gets."
+    "--cases", type=click.IntRange(min=1), metavar="N", help="How many cases each entry gets."
 )
 @click.option(
     "--against",
@@ -55,9 +55,10 @@ def command(
     from ipusim.views.check import print_report, progress_bar, report_json
     from ipusim.views.console import make_console, print_json
 
-    campaign = Campaign(open_target(request), cases, against)
-    with open_executor(jobs, scheduler) as executor, progress_bar(campaign.size) as progress:
-        report = campaign.run(executor.map, progress, save_in)
+    with stdout_kept_clear(), open_executor(jobs, scheduler) as executor:
+        campaign = Campaign(open_target(request), cases, against)
+        with progress_bar(campaign.size) as progress:
+            report = campaign.run(executor.map, progress, save_in)
     if as_json:
         print_json(report_json(report))
     else:

@@ -31,6 +31,8 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if sys.stdout is None:
+            ctx.fail("standard output is closed")
         try:
             try:
                 with _plain_warnings():
@@ -66,7 +68,7 @@ def _plain_warnings() -> Iterator[None]:
             click.echo(message, err=True)
 
     with warnings.catch_warnings():
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
         yield
 
 
@@ -82,8 +84,26 @@ def _drop_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())
 
 
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        try:
+            click.echo(f"ipusim {metadata.version('ipusim')}")
+        except metadata.PackageNotFoundError:
+            click.echo("ipusim, from a checkout that is not installed")
+        ctx.exit()
+
+
 @click.group("ipusim", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="ipusim")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
 def main() -> None:
     """Assemble, run, debug and test Graphcore IPU tile assembly.
 

@@ -1,6 +1,8 @@
 """The argument and the options that every command with a TARGET shares."""
 
+import contextlib
 import functools
+import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -122,7 +124,7 @@ _OPTIONS = dict(
         _option(
             "--max-cycles",
             "max_cycles",
-            type=click.IntRange(1, 2**62),
+            type=click.IntRange(min=1),
             metavar="N",
             help="Stop a run after this many cycles.",
         ),
@@ -144,6 +146,11 @@ _OPTIONS = dict(
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def stdout_kept_clear() -> contextlib.AbstractContextManager[object]:
+    """What a codelet's Python prints goes to standard error, and so stays out of any JSON."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def takes_target(without: Collection[str] = ()) -> Callable[[Command], Command]:

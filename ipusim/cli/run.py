@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, json_option, takes_target
+from ipusim.cli.options import TARGET_HELP, json_option, stdout_kept_clear, takes_target
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -28,7 +28,8 @@ def command(request: "Request", output: Path | None, as_json: bool) -> None:
     from ipusim.views.console import make_console, print_json
     from ipusim.views.run import print_run, run_json
 
-    loaded = resolve(request).load()
+    with stdout_kept_clear():
+        loaded = resolve(request).load()
     verdict = loaded.judge()
     if output and not verdict.fault:
         save(output, loaded.outputs())

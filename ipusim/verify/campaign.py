@@ -7,6 +7,7 @@ their numbers. So the report is the same however the batches are shared out.
 import collections
 import re
 import shlex
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -85,7 +86,7 @@ class Campaign:
         least, most = _CASES_AN_ENTRY
         cases = cases or target.cases or min(max(_CASES_IN_ALL // len(entries), least), most)
         first = request.case
-        self._numbers = range(cases) if first is None else range(first, first + 1)
+        self._numbers = range(min(cases, sys.maxsize)) if first is None else range(first, first + 1)
         self.size = len(entries) * len(self._numbers)
 
     def run(
@@ -111,7 +112,7 @@ class Campaign:
             report.interrupted = True
         if save_in:
             self._save(report, save_in)
-        if not report.failures:
+        if report.cases and not report.failures:
             report.coverage = self._coverage(outcomes)
         report.seconds = time.perf_counter() - self._started
         return report

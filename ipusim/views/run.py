@@ -25,7 +25,7 @@ def print_run(console: Console, loaded: Loaded, verdict: Verdict) -> None:
             console.print(values_table(case.struct, values))
     if result := verdict.result:
         console.print(f"\n{counted(result.cycles, 'cycle')}", style="cyan")
-        console.print(_contexts(result))
+        console.print(_contexts(result, "#" if console.options.ascii_only else "█"))
     console.print()
     print_verdict(console, verdict)
     if verdict.problem is None:
@@ -77,7 +77,7 @@ def _outputs(loaded: Loaded, verdict: Verdict) -> dict[str, Value]:
     return {} if verdict.fault else loaded.outputs()
 
 
-def _contexts(result: Result) -> Table:
+def _contexts(result: Result, block: str) -> Table:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "right", "left"):
         table.add_column(justify=justify, no_wrap=True)
@@ -87,6 +87,6 @@ def _contexts(result: Result) -> Table:
                 f"  {context.name}",
                 counted(context.cycles, "cycle"),
                 counted(context.issues, "issue"),
-                Text("█" * round(_BAR_WIDTH * context.cycles / max(result.cycles, 1)), "blue"),
+                Text(block * round(_BAR_WIDTH * context.cycles / max(result.cycles, 1)), "blue"),
             )
     return table

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -81,3 +82,17 @@ def test_list_shows_a_codelets_state():
 def test_every_public_name_can_be_had():
     assert all(getattr(package, name).__name__ == name for name in package.__all__)
     assert not hasattr(package, "Assemble")
+
+
+def test_what_a_codelet_prints_stays_out_of_the_json():
+    done = process(
+        "run",
+        write_codelet(None, {"    return x + x": "    print('x is', x)\n    return x + x"}),
+        "--json",
+    )
+    assert json.loads(done.stdout)["passed"]
+    assert done.stderr == "x is [1 2 3]\n"
+
+
+def test_version():
+    assert ipusim("--version").startswith("ipusim")
