@@ -78,6 +78,7 @@ def multiply_floats(m: Machine, d: Register, x: Value, y: Value) -> None:
 @arithmetic("f32div")
 def divide(m: Machine, d: Register, x: Value, y: Value) -> None:
     """Divide the middle operand by the last."""
+    # Assumption: a trap on overflow comes at once. The hardware's comes at some later instruction.
     d.set(float_result(m, operator.truediv, x, y))
 
 

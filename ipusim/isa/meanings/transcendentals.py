@@ -1,7 +1,7 @@
 """Exponentials, logarithms and their relatives.
 
 Each is a series in IEEE doubles, good to a few ulps of a double, so that no result depends on the
-host's libm. That rounds correctly for every half, and for all but about one float in 10^8.
+host's libm. That rounds correctly for every half, and for any float not next to a tie.
 """
 
 # Assumption: the hardware's float functions and its f16v2sigm have published error bounds, but

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from gfloat.formats import format_info_binary16, format_info_binary32
 
+from ipusim.ir.jit import Jit
+from ipusim.tile.engines import native
 from tests.support import fp_oracle as oracle
 from tests.support.fp_oracle import F, H, flag, numbers, operands, signalling
 from tests.support.fpu import INV, MODES, check, registers, rows_of
@@ -45,6 +47,17 @@ def test_floats_as_halves(mnemonic, lanes):
         expected, flags = oracle.as_halves(numbers(x), control)
         expected = np.tile(expected, 2 if lanes == 1 else 1)
         check(body, rows_of(a4=x), expected, flags | invalid, control)
+
+
+def test_a_host_without_half_instructions_gives_the_same_bits(monkeypatch):
+    basic = Jit("generic", "")
+    monkeypatch.setattr(native, "host_jit", lambda: basic)
+    x = EVERY_HALF.reshape(-1, 4)
+    y = oracle.ordinary(H, x.shape, np.random.default_rng(0))
+    expected, flags = oracle.as_halves(oracle.arithmetic_operand(x) * numbers(y), 0)
+    flags |= flag(INV, oracle.refused(x))
+    # No other test runs this program, so none of it has been compiled for the real host.
+    check("f16v4mul $a0:1, $a0:1, $a6:7", rows_of(a0=x, a6=y), expected, flags)
 
 
 def some_words():
