@@ -32,8 +32,10 @@ class Draw:
         arch: str = "ipu2",
         defines: Mapping[str, Any] | None = None,
         pinned: Mapping[str, int] | None = None,
+        fp_control: int = 0,
     ) -> None:
         self.arch = arch
+        self.fp_control = fp_control
         self.defines = defines or {}
         self._pinned = pinned or {}
         self._source = Sampler(source) if isinstance(source, str) else source

@@ -14,6 +14,7 @@ import numpy as np
 
 from ipusim.errors import UsageError, did_you_mean
 from ipusim.isa.arch import architecture
+from ipusim.tile.tile import STRICT_FP_CONTROL
 from ipusim.verify.case import Case, Waivers, labelled
 from ipusim.verify.codelet import Entry, FpControl, Generator
 from ipusim.verify.compare import Expected
@@ -86,7 +87,7 @@ class Generated:
     def example(self, entry: str, arch: str) -> Case:
         declared = self._entry(entry)
         example = declared.example
-        draw = Draw(Typical(entry), arch, self.defines, self.pinned)
+        draw = self._draw(Typical(entry), arch)
         if example is None or self.pinned:
             return self._case(declared, declared.generate, draw, "a typical case")
         generate = example if callable(example) else lambda _: example
@@ -95,7 +96,7 @@ class Generated:
     def generate(self, which: CaseId, tape: Tape | None = None) -> tuple[Case, Tape]:
         """A numbered case, or the one that `tape` describes in the same surroundings."""
         entry = self._entry(which.entry)
-        draw = Draw(which.entropy if tape is None else tape, which.arch, self.defines, self.pinned)
+        draw = self._draw(which.entropy if tape is None else tape, which.arch)
         return which.vary(self._case(entry, entry.generate, draw, str(which))), recorded(draw)[0]
 
     def check_pinned(self, entries: list[str], arch: str) -> None:
@@ -110,6 +111,10 @@ class Generated:
             hint = did_you_mean(name, named) or f"; it has {', '.join(named) or 'none'}"
             raise UsageError(f"the generator has no size named '{name}'{hint}")
 
+    def _draw(self, source: str | Typical | Tape, arch: str) -> Draw:
+        fp_control = STRICT_FP_CONTROL if self.fp_control == "strict" else self.fp_control
+        return Draw(source, arch, self.defines, self.pinned, fp_control)
+
     def _entry(self, name: str) -> Entry:
         return next(entry for entry in self.script.codelet.entries if entry.name == name)
 
@@ -121,7 +126,7 @@ class Generated:
         origin += f", with {', '.join(given)} as given" if given else ""
         activity = f"in the reference of {entry.name}, on {origin}"
         with self.script.blamed(activity), np.errstate(all="ignore"):
-            context = {"arch": draw.arch, "defines": self.defines, "fp_control": self.fp_control}
+            context = {"arch": draw.arch, "defines": self.defines, "fp_control": draw.fp_control}
             results = _results(struct, _call(entry.reference, values, context))
             expected: dict[str, Expected] = {}
             for name, result in results.items():

@@ -28,8 +28,12 @@ def element_type(name: DTypeLike | None) -> np.dtype[Any]:
 
 def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
     """`value` as an array of `dtype`. It may be rounded, but never wrapped or overflowed."""
-    if isinstance(value, np.ndarray) and value.dtype == dtype:
-        return value
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype:
+        return np.asarray(value)
+    if isinstance(value, list | tuple) and any(hasattr(item, "dtype") for item in value):
+        items = [converted(item, dtype, name) for item in value]  # keeps a signalling NaN's bits
+        if len({item.shape for item in items}) == 1:
+            return np.array(items)
     given = _numbers(value, name)
     if dtype.kind == "f":
         return _floats(given, dtype, name)

@@ -59,7 +59,7 @@ def test_what_is_wrong_with_the_program_exits_1():
 def test_the_initial_fp_control_reaches_the_tile_and_the_reference():
     folder = write_codelet(
         {"add $m3, $m3, $m3": "uget $a0, $FP_CTL\n    atom $m3, $a0"},
-        {"(x):": "(x, fp_control):", "x + x": "np.full(3, 0x100007 if fp_control else 0)"},
+        {"(x):": "(x, fp_control):", "x + x": "np.full(3, fp_control)"},
     )
     assert ipusim_json("run", folder)["outputs"]["y"][0] == 0
     assert ipusim_json("run", folder, "--fp-control", "strict")["outputs"]["y"][0] == 0x100007

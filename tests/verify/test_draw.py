@@ -87,3 +87,10 @@ def test_shrinking_keeps_only_what_the_failure_needs():
             "indices": [7],
             "rows": [[0, np.inf]],
         }
+
+
+def test_a_special_value_keeps_its_bits():
+    signalling = np.array(0x7F800001, np.uint32).view(np.float32)
+    special = [np.inf, signalling, signalling[()]]
+    values = np.concatenate([draw.array("float32", 9, 0, 0, special=special) for draw in draws(30)])
+    assert set(values[values != 0].view(np.uint32).tolist()) == {0x7F800000, 0x7F800001}
