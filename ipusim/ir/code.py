@@ -79,13 +79,12 @@ class Function:
 
     def __init__(self, *spaces: str) -> None:
         self.spaces = spaces
-        self.locals_size = 0
+        self.sizes: dict[str, int] = {}  # the bytes that a space is known to have
         self.statements: list[Statement] = []
 
     def place(self, space: str, layout: Any) -> Place:
         """A space, seen as the ctypes type `layout`."""
-        if space == LOCALS:
-            self.locals_size = ctypes.sizeof(layout)
+        self.sizes[space] = ctypes.sizeof(layout)
         return Place(self, Address(space), layout)
 
     def read(self, address: Address, type: Type) -> Value:

@@ -31,10 +31,14 @@ _HALF = type_of(16, 1, True)
 def llvm_text(function: Function, name: str, *, has_halves: bool) -> str:
     """`has_halves` says whether the host has instructions that convert IEEE halves."""
     emitter = _Emitter(has_halves)
-    if function.locals_size:
-        emitter.lines.append(f"%{LOCALS} = alloca [{function.locals_size} x i8], align 8")
+    if LOCALS in function.sizes:
+        emitter.lines.append(f"%{LOCALS} = alloca [{function.sizes[LOCALS]} x i8], align 8")
     emitter.statements(function.statements)
-    parameters = ", ".join(f"ptr noalias %{space}" for space in function.spaces)
+    # Knowing that a read cannot fail lets the optimiser lift it out of a loop.
+    parameters = ", ".join(
+        f"ptr noalias dereferenceable({function.sizes.get(space) or 1}) %{space}"
+        for space in function.spaces
+    )
     return "\n".join(
         [
             f"define i32 @{name}({parameters}) nounwind {{",

@@ -145,12 +145,14 @@ class Trigger(enum.IntFlag):
 NO_WRITE_SHIFT = CONTEXTS
 EPOCH_STEP = 1 << 2 * CONTEXTS
 PEERS_SHIFT, TWO_WORDS_SHIFT = 56, 63  # in the detail of a `WRITE_AFTER_READ`
+_PLANE_SKEW = 576
 
 
 @functools.cache
 def memory_layout(arch: Arch) -> Any:
     """Tile memory, and the planes in which the checks keep what they know of each word."""
-    words = arch.size // 4
+    # Were the planes a whole number of pages apart, their entries would collide in the host's caches.
+    words = (arch.size + _PLANE_SKEW) // 4
     fields = (
         ("data", c_uint32 * words),
         ("defined", c_uint32 * words),
@@ -183,7 +185,9 @@ class State:
         self.planes: dict[str, NDArray[np.uint8]] = {}
         for name, _ in memory_layout(arch)._fields_:
             field = getattr(memory_layout(arch), name)
-            self.planes[name] = self.memory_block[field.offset : field.offset + field.size]
+            self.planes[name] = self.memory_block[field.offset :][
+                : field.size // arch.size * arch.size
+            ]
 
     @property
     def log(self) -> NDArray[np.void]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import attrs
 
-from ipusim.ir.code import LOCALS, Address, Function
+from ipusim.ir.code import LOCALS, Address, Function, Place
 from ipusim.ir.types import BOOL, U32
 from ipusim.ir.values import FALSE, Value, constant, unlikely
 from ipusim.isa.arch import BANK_SIZE
@@ -22,6 +22,7 @@ from ipusim.tile.translation.machine import FETCH_AHEAD, SPACES, Mode, Position,
 
 _MOST_GROUPS = 300  # room for the longest `rpt` body
 _WORDS_COMPARED_AT_ONCE = 8
+_LEAVE = "leave"
 
 
 @attrs.frozen(order=True)
@@ -43,46 +44,21 @@ class Region:
     """
 
     def __init__(self, mode: Mode, start: Point, warm_group: Callable[[int], Group | None]) -> None:
-        self._mode = mode
+        self.mode = mode
         self.groups: dict[Point, Group] = {}
         self.entries: set[Point] = set()
-        self._returns: set[Point] = set()
-        self._floor = mode.arch.base
+        self.returns: set[Point] = set()
+        self.masks: dict[tuple[int, ...], list[Place]] = collections.defaultdict(list)  # by body
         self._explore(start, warm_group)
-        last = max(max(point.pc, *point.body, 0) for point in self.groups)
-        fetched = last + FETCH_AHEAD[mode.supervisor]
-        self._floor = min((fetched | BANK_SIZE - 1) + 1, mode.arch.interleaved_base)
 
     @property
     def key(self) -> str:
-        groups = [(point, group.words) for point, group in self.groups.items()]
-        return f"region {self._mode} {groups}"
+        return f"region {self.mode} {[(at, group.words) for at, group in self.groups.items()]}"
 
-    def _explore(self, start: Point, warm_group: Callable[[int], Group | None]) -> None:
-        queue, reached = collections.deque([start]), set()
-        while queue and len(self.groups) < _MOST_GROUPS:
-            point = queue.popleft()
-            if point in self.groups or (group := warm_group(point.pc)) is None:
-                continue
-            self.groups[point] = group
-            m, next_pc = self._translate(Function(*SPACES), point)
-            mnemonic = group.instructions[0].form.mnemonic
-            successors = [_successor(point, m, pc) for pc in _known_targets(next_pc)]
-            if mnemonic == "call":
-                successors.append(Point(m.next_pc.known()))
-                self._returns.add(successors[-1])
-            if m.yields and not self._mode.supervisor:
-                successors = []
-            # Entering only at the heads of loops leaves them in a form that LLVM can optimise.
-            self.entries.update(s for s in successors if s.pc <= point.pc or m.yields)
-            reached.update(successors)
-            queue.extend(successors)
-        if start not in reached:
-            self.entries.add(start)
-        self.entries &= self.groups.keys()
-        self._returns &= self.groups.keys()
+    def function(self) -> Function:
+        return _Writer(self).code
 
-    def _translate(self, code: Function, point: Point) -> tuple[TileMachine, Value]:
+    def translate(self, code: Function, point: Point, floor: int) -> tuple[TileMachine, Value]:
         group = self.groups[point]
         first, end = point.body or (0, 0)
         position = Position(
@@ -93,84 +69,126 @@ class Region:
             constant(U32, first),
             constant(U32, end),
             code.place(LOCALS, Progress),
-            way_out="leave",
-            data_floor=self._floor,
+            way_out=_LEAVE,
+            data_floor=floor,
+            all_defined=bool(point.body),
         )
-        return translate(code, self._mode, group.patterns, position)
+        return translate(code, self.mode, group.patterns, position)
 
-    def function(self) -> Function:
-        code = Function(*SPACES)
-        context, progress = code.place("context", ContextState), code.place(LOCALS, Progress)
-        for name, _ in Progress._fields_:
-            getattr(progress, name).put(getattr(context.progress, name).get())
-        horizon = code.place("tile", TileState).horizon.get()
+    def _explore(self, start: Point, warm_group: Callable[[int], Group | None]) -> None:
+        queue, reached = collections.deque([start]), set()
+        while queue and len(self.groups) < _MOST_GROUPS:
+            point = queue.popleft()
+            if point in self.groups or (group := warm_group(point.pc)) is None:
+                continue
+            self.groups[point] = group
+            m, next_pc = self.translate(Function(*SPACES), point, self.mode.arch.base)
+            self.masks[point.body] += m.masks
+            successors = [_successor(point, m, pc) for pc in _known_targets(next_pc)]
+            if group.instructions[0].form.mnemonic == "call":
+                successors.append(Point(m.next_pc.known()))
+                self.returns.add(successors[-1])
+            if m.yields and not self.mode.supervisor:
+                successors = []
+            # Entering only at the heads of loops leaves them in a form that LLVM can optimise.
+            self.entries.update(s for s in successors if s.pc <= point.pc or m.yields)
+            reached.update(successors)
+            queue.extend(successors)
+        if start not in reached:
+            self.entries.add(start)
+        self.entries &= self.groups.keys()
+        self.returns &= self.groups.keys()
+
+
+class _Writer:
+    """Writes a region's function. The context's progress is kept in locals until it leaves."""
+
+    def __init__(self, region: Region) -> None:
+        self.code = code = Function(*SPACES)
+        self._region, mode = region, region.mode
+        self._context = code.place("context", ContextState)
+        self._progress = code.place(LOCALS, Progress)
+        self._horizon = code.place("tile", TileState).horizon.get()
         # No path from one backward jump to the next is longer than all the groups together.
-        longest = 0 if self._mode.supervisor else sum(map(_most_cycles, self.groups.values()))
+        self._longest = 0 if mode.supervisor else sum(map(_most_cycles, region.groups.values()))
+        last = max(max((point.pc, *point.body)) for point in region.groups)
+        past_code = (last + FETCH_AHEAD[mode.supervisor] | BANK_SIZE - 1) + 1
 
-        def go(point: Point, *, backward: bool) -> None:
-            progress.pc.put(point.pc)
-            if backward:
-                code.jump("leave", unlikely(progress.clock.get() + longest >= horizon))
-            code.jump(point.label if point in self.groups else "leave")
-
-        def follow(point: Point, m: TileMachine, next_pc: Value) -> None:
-            if next_pc.op == "select":
-                condition, if_true, if_false = next_pc.args
-                with code.when(condition):
-                    follow(point, m, if_true)
-                follow(point, m, if_false)
-            elif (pc := next_pc.known()) is not None:
-                go(_successor(point, m, pc), backward=pc <= point.pc)
-            else:
-                for target in sorted(self._returns):
-                    with code.when(next_pc == target.pc):
-                        go(target, backward=True)
-                code.jump("leave")
-
-        self._leave_if_code_changed(code)
-        pc, repeating = progress.pc.get(), progress.repeat_count.get() != 0
-        bounds = context.repeat_first.get(), context.repeat_end.get()
-        for entry in sorted(self.entries):
-            matches = repeating == bool(entry.body)
-            for bound, expected in zip(bounds, entry.body, strict=False):
-                matches &= bound == expected
-            with code.when((pc == entry.pc) & matches):
-                go(entry, backward=True)
-        code.jump("leave")
-
-        for point in sorted(self.groups):
+        _copy(self._context.progress, self._progress)
+        self._leave_if_code_changed()
+        self._enter()
+        for point in sorted(region.groups):
             code.label(point.label)
-            m, next_pc = self._translate(code, point)
-            progress.pc.put(next_pc)
-            if m.yields:
-                code.jump("leave")
-            else:
-                follow(point, m, next_pc)
-
-        code.label("leave")
-        for name, _ in Progress._fields_:
-            getattr(context.progress, name).put(getattr(progress, name).get())
+            m, next_pc = region.translate(code, point, min(past_code, mode.arch.interleaved_base))
+            self._progress.pc.put(next_pc)
+            if not m.yields:
+                self._follow(point, m, next_pc)
+            code.jump(_LEAVE)
+        code.label(_LEAVE)
+        _copy(self._progress, self._context.progress)
         code.finish(0)
-        return code
 
-    def _leave_if_code_changed(self, code: Function) -> None:
+    def _leave_if_code_changed(self) -> None:
         """A store to this code makes the region leave, so looking on the way in is enough."""
         words = {
             point.pc + 4 * n: word
-            for point, group in self.groups.items()
+            for point, group in self._region.groups.items()
             for n, word in enumerate(group.words)
         }
         changed = FALSE
-        by_run = itertools.groupby(
-            enumerate(sorted(words)),
-            lambda item: (item[1] - 4 * item[0], item[0] // _WORDS_COMPARED_AT_ONCE),
-        )
-        for _, run in by_run:
+        for _, run in itertools.groupby(enumerate(sorted(words)), _run_of_words):
             addresses = [address for _, address in run]
             expected = constant(U32, [words[address] for address in addresses])
-            at = Address("memory", offset=addresses[0] - self._mode.arch.base)
-            changed |= (code.read(at, expected.type) != expected).any()
-        code.jump("leave", unlikely(changed))
+            at = Address("memory", offset=addresses[0] - self._region.mode.arch.base)
+            changed |= (self.code.read(at, expected.type) != expected).any()
+        self.code.jump(_LEAVE, unlikely(changed))
+
+    def _enter(self) -> None:
+        pc, repeating = self._progress.pc.get(), self._progress.repeat_count.get() != 0
+        bounds = self._context.repeat_first.get(), self._context.repeat_end.get()
+        for entry in sorted(self._region.entries):
+            matches = (pc == entry.pc) & (repeating == bool(entry.body))
+            for bound, expected in zip(bounds, entry.body, strict=False):
+                matches &= bound == expected
+            with self.code.when(matches):
+                self._go(None, entry)
+        self.code.jump(_LEAVE)
+
+    def _follow(self, point: Point, m: TileMachine, next_pc: Value) -> None:
+        if next_pc.op == "select":
+            condition, if_true, if_false = next_pc.args
+            with self.code.when(condition):
+                self._follow(point, m, if_true)
+                self.code.jump(_LEAVE)
+            self._follow(point, m, if_false)
+        elif (pc := next_pc.known()) is not None:
+            self._go(point, _successor(point, m, pc))
+        else:
+            for target in sorted(self._region.returns):
+                with self.code.when(next_pc == target.pc):
+                    self._go(point, target)
+
+    def _go(self, source: Point | None, target: Point) -> None:
+        code = self.code
+        self._progress.pc.put(target.pc)
+        if source is None or target.pc <= source.pc:
+            code.jump(_LEAVE, unlikely(self._progress.clock.get() + self._longest >= self._horizon))
+        if target.body and (source is None or not source.body):
+            # All that a region writes is defined, so one look serves for every pass of a body.
+            for mask in self._region.masks[target.body]:
+                code.jump(_LEAVE, unlikely(attrs.evolve(mask, function=code).get()))
+        code.jump(target.label if target in self._region.groups else _LEAVE)
+
+
+def _copy(source: Place, target: Place) -> None:
+    for name, _ in Progress._fields_:
+        getattr(target, name).put(getattr(source, name).get())
+
+
+def _run_of_words(numbered: tuple[int, int]) -> tuple[int, int]:
+    """Equal for consecutive addresses, up to a vector's worth of them."""
+    position, address = numbered
+    return address - 4 * position, position // _WORDS_COMPARED_AT_ONCE
 
 
 def _known_targets(next_pc: Value) -> Iterator[int]:

@@ -6,7 +6,7 @@ and using it is not. Hot regions leave at the first undefined bit, and so carry 
 
 import attrs
 
-from ipusim.ir.code import Function
+from ipusim.ir.code import Function, Place
 from ipusim.ir.types import U32, U64, Type
 from ipusim.ir.values import Value, concat, constant, maximum, select, unlikely
 from ipusim.isa.machine import Use
@@ -60,18 +60,23 @@ class CheckedMachine(TileMachine):
             self.note(Note.UNDEFINED, purpose, self._origin(value))
         return Value("alias", value.type, value)
 
+    def _shadow(self, words: Words) -> tuple[Place, Place] | None:
+        if words.shadow:
+            self.masks.append(words.shadow[0])
+        return None if self.at.all_defined else words.shadow
+
     def read(self, words: Words) -> Value:
         value = super().read(words)
-        if words.shadow:
-            undefined, origin = (place.get() for place in words.shadow)
+        if shadow := self._shadow(words):
+            undefined, origin = (place.get() for place in shadow)
             if self.rare(undefined).known() != 0:
                 self._track(value, undefined, origin)
         return value
 
     def write(self, words: Words, value: Value) -> None:
         super().write(words, value)
-        if words.shadow:
-            (mask, origin), undefined = words.shadow, self._undefined(value)
+        if shadow := self._shadow(words):
+            (mask, origin), undefined = shadow, self._undefined(value)
             mask.put(undefined)
             with self.code.when(unlikely(undefined)):
                 origin.put(self._origin(value))

@@ -59,6 +59,7 @@ class Position:
     # In a hot region: the label that hands this issue back, and the lowest address clear of code.
     way_out: str | None = None
     data_floor: int | None = None
+    all_defined: bool = False  # whether the region has made sure of each register in `masks`
 
 
 @attrs.frozen(eq=False)
@@ -118,6 +119,7 @@ class TileMachine:
         self.next_pc = at.pc + 4 + at.bundled.to(U32) * 4
         self.effects: list[Callable[[], None]] = []
         self.addresses: list[Value] = []
+        self.masks: list[Place] = []  # the undefined bits of each register that the checks met
         self.flags = constant(U32, 0)
         self.slots = constant(U32, 1)
         self.taken, self.target = FALSE, self.next_pc
