@@ -84,7 +84,7 @@ class Machine(Protocol):
         """
 
     def use(self, value: Value, purpose: Use) -> Value:
-        """`value`, which from here on counts as defined. The checks report it if it was not.
+        """`value`, put to a use for which the checks report any undefined bits.
 
         Without this, undefined bits flow on into the results, and nothing is reported.
         """

@@ -4,13 +4,23 @@ from ipusim.assembler.program import Program
 from ipusim.isa.machine import Fault
 from ipusim.tile.contexts import Context
 from ipusim.tile.memory import Memory
+from ipusim.tile.reports import Site
 from ipusim.tile.state import ContextState
 
+_OF_AUX_PIPE = (Fault.FLOATING_POINT, Fault.UNKNOWN_MEANING)
 _FLAGS = ("an invalid operation", "a division by zero", "an overflow")
 
 
-def explain(fault: Fault, detail: int, context: Context, memory: Memory) -> tuple[str, str]:
-    """The kind of a fault, and a message, from the state in which it left its context."""
+def explain(fault: Fault, detail: int, context: Context, memory: Memory) -> tuple[str, str, Site]:
+    """The kind of a fault, a message and its place, from the state in which it left its context."""
+    in_second_word = fault in _OF_AUX_PIPE and len(context.group.words) == 2
+    site = Site.at(context.program, context.number, context.pc + 4 * in_second_word)
+    return *_kind_and_message(fault, detail, context, memory), site
+
+
+def _kind_and_message(
+    fault: Fault, detail: int, context: Context, memory: Memory
+) -> tuple[str, str]:
     if fault <= Fault.FETCH_CLASH:
         return _explain_access(fault, detail, context.state, context.program, memory)
     group = context.group

@@ -18,7 +18,7 @@ def context_name(context: int) -> str:
 
 @attrs.frozen
 class Site:
-    """An issue group, and the context that ran it."""
+    """An instruction, and the context that ran it."""
 
     context: int
     address: int
@@ -65,7 +65,7 @@ class TileFault(IpusimError):
         self.kind, self.message, self.site, self.cycle = kind, message, site, cycle
         self.findings = findings
         lines = [f"{kind}: {message} (in cycle {cycle})", *site.describe()]
-        causes = (f.message for f in findings if (f.cycle, f.site) == (cycle, site))
+        causes = (f.message for f in findings if f.cycle == cycle)
         super().__init__("\n".join([*lines, *(f"  note: {cause}" for cause in causes)]))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
@@ -169,7 +168,7 @@ class Run:
             if isinstance(halt, Fault):
                 # Contexts that are behind have yet to show whether they fault sooner.
                 context = self._parts.contexts[tile.current]
-                fault = explain(halt, tile.fault_detail, context, self._parts.memory), context
+                fault = explain(halt, tile.fault_detail, context, self._parts.memory)
                 tile.limit = context.state.progress.clock
             elif halt == Halt.LOG_FULL:
                 self._settle(self._frontier())
@@ -178,7 +177,7 @@ class Run:
                 return halt
             else:
                 self._settle(tile.limit + 1)
-                raise self._fault(*fault[0], fault[1], tile.limit)
+                raise TileFault(*fault, tile.limit, self.findings)
 
     def _frontier(self) -> int:
         """Every issue before this cycle has been made."""
@@ -198,11 +197,8 @@ class Run:
         context = min(running, key=lambda c: (c.number == SUPERVISOR, c.state.progress.clock))
         names = ", ".join(context.name for context in running)
         message = f"still running at the limit of {self._max_cycles} cycles: {names}"
-        return self._fault("cycle-limit", message, context, self._max_cycles)
-
-    def _fault(self, kind: str, message: str, context: Context, cycle: int) -> TileFault:
-        site = Site.at(self._parts.program, context.number, context.pc)
-        return TileFault(kind, message, site, cycle, self.findings)
+        site = Site.at(context.program, context.number, context.pc)
+        return TileFault("cycle-limit", message, site, self._max_cycles, self.findings)
 
     # The log
 
@@ -243,12 +239,5 @@ def launch_event(
     arguments: Mapping[str, object] | None,
 ) -> Launch:
     location = Site.at(program, contexts[0], address).location
-    name = _entry_names(program).get(address, hex(address))
+    name = program.labels.get(address, hex(address))
     return Launch(cycle, name, address, location, contexts, state, arguments)
-
-
-@functools.lru_cache(maxsize=1)
-def _entry_names(program: Program) -> dict[int, str]:
-    """The best name for each labelled address: a global one, or else one that is not `.L`."""
-    names = sorted(program.symbols, key=lambda n: (n in program.exported, not n.startswith(".L")))
-    return {program.symbols[name]: name for name in names}

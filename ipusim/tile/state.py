@@ -21,6 +21,7 @@ FIRST_ZERO = {"m": 15, "a": 14}
 WORKER_BASE, VERTEX_BASE = 12, 13
 DISCARD = 16  # writes to the other registers land here, out of sight
 STORED_CSRS = tuple(name for name, csr in CSRS.items() if csr.space != "weights")
+SHADOWED_CSRS = ("TAS", "CCCSLOAD")  # these may hold undefined bits, until they are used
 LOG_CAPACITY = 4096
 LOG_HEADROOM = 64  # more records than one issue can add
 
@@ -151,7 +152,7 @@ _PLANE_SKEW = 576
 @functools.cache
 def memory_layout(arch: Arch) -> Any:
     """Tile memory, and the planes in which the checks keep what they know of each word."""
-    # Were the planes a whole number of pages apart, their entries would collide in the host's caches.
+    # Planes a whole number of pages apart would collide in the host's caches.
     words = (arch.size + _PLANE_SKEW) // 4
     fields = (
         ("data", c_uint32 * words),

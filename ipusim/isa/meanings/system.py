@@ -16,7 +16,7 @@ _WRITABLE = {
     "FP_INFMT": 0b11,
     "FP_SCL": 0x3F,
     "FP_ISCL": 0x3F,
-    **dict.fromkeys(["CCCSLOAD", "DBG_DATA", "PRNG_0_0", "PRNG_0_1", "PRNG_1_0", "PRNG_1_1"], _ALL),
+    **dict.fromkeys(["DBG_DATA", "PRNG_0_0", "PRNG_0_1", "PRNG_1_0", "PRNG_1_1"], _ALL),
 }
 _WORKER_BASES = {f"WORKER{worker}_BASE": worker for worker in range(WORKERS)}
 _EXCHANGE_INDICES = range(0xA0, 0xAC)
@@ -49,7 +49,7 @@ _access("u", "upper")
 
 
 def _write(m: Machine, name: str, x: Value) -> None:
-    if name == "TAS":
+    if name in ("TAS", "CCCSLOAD"):
         m.csr(name).set(x)
     elif name in _WRITABLE:
         m.csr(name).set(m.use(x & _WRITABLE[name], Use.CONTROL))

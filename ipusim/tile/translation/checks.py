@@ -4,13 +4,15 @@ A value that races with another context's store counts as undefined, so that loa
 and using it is not. Hot regions leave at the first undefined bit, and so carry no masks at all.
 """
 
+from collections.abc import Sequence
+
 import attrs
 
 from ipusim.ir.code import Function, Place
 from ipusim.ir.types import U32, U64, Type
 from ipusim.ir.values import Value, concat, constant, maximum, select, unlikely
 from ipusim.isa.machine import Use
-from ipusim.tile.origins import Origin, pack_origin
+from ipusim.tile.origins import KIND_SHIFT, Origin, pack_origin
 from ipusim.tile.state import EPOCH_STEP, NO_WRITE_SHIFT, PEERS_SHIFT, TWO_WORDS_SHIFT, Note
 from ipusim.tile.translation.definedness import Definedness
 from ipusim.tile.translation.machine import Mode, Position, TileMachine, Words
@@ -26,39 +28,59 @@ class _Source:
     undefined: Value
     origin: Value
 
+    def unless_raced(self) -> "_Source":
+        undefined = select(self.origin >> KIND_SHIFT == Origin.RACE, 0, self.undefined)
+        return attrs.evolve(self, undefined=undefined)
+
+
+def _undefined_by(sources: Sequence[_Source], value: Value) -> Value:
+    masks: dict[Value, Value] = {}
+    for source in sources:
+        masks[source.value] = masks.get(source.value, 0) | source.undefined
+    return Definedness(masks).undefined(value)
+
+
+def _origin_among(sources: Sequence[_Source], value: Value) -> Value:
+    """The origin of the first source that leaves any of `value` undefined by itself."""
+    origin = constant(U64, 0)
+    for source in reversed(sources):
+        alone = _undefined_by([source], value)
+        if alone.known() != 0:
+            is_last = origin.known() == 0
+            origin = source.origin if is_last else select(alone.any(), source.origin, origin)
+    return origin
+
 
 class CheckedMachine(TileMachine):
     def __init__(self, code: Function, mode: Mode, at: Position, now: Value) -> None:
         super().__init__(code, mode, at, now)
         self._sources: list[_Source] = []
-        self._masks: dict[Value, Value] = {}
 
     # Definedness
 
     def _track(self, value: Value, undefined: Value, origin: Value) -> None:
         self._sources.append(_Source(value, undefined, origin))
-        self._masks[value] = self._masks.get(value, 0) | undefined
 
     def _undefined(self, value: Value) -> Value:
-        return Definedness(self._masks).undefined(value)
+        return _undefined_by(self._sources, value)
 
     def _origin(self, value: Value) -> Value:
-        """The origin of the first source that leaves any of `value` undefined by itself."""
-        origin = constant(U64, 0)
-        for source in reversed(self._sources):
-            alone = Definedness({source.value: source.undefined}).undefined(value)
-            if alone.known() != 0:
-                is_last = origin.known() == 0
-                origin = source.origin if is_last else select(alone.any(), source.origin, origin)
-        return origin
+        return _origin_among(self._sources, value)
 
     def use(self, value: Value, purpose: Use) -> Value:
-        undefined = self._undefined(value)
+        undefined, sources = self._undefined(value), self._sources
         if undefined.known() == 0:
             return value
+        used = Value("alias", value.type, value)
+        if purpose == Use.ARITHMETIC:
+            # Either outcome of a race is a proper number, and cannot trap as garbage can. Pipelined
+            # loops feed in such values and drop the results, so these are followed further.
+            sources = [source.unless_raced() for source in sources]
+            raced, undefined = undefined, _undefined_by(sources, value)
+            self._track(used, raced & ~undefined, self._origin(value))
         with self.code.when(unlikely(undefined)):
-            self.note(Note.UNDEFINED, purpose, self._origin(value))
-        return Value("alias", value.type, value)
+            self.note(Note.UNDEFINED, purpose, _origin_among(sources, value))
+        return used
 
     def _shadow(self, words: Words) -> tuple[Place, Place] | None:
         if words.shadow:

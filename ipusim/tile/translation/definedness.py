@@ -1,7 +1,7 @@
 """Which bits of a value are undefined, given that for the values it was made from.
 
-The rules are those of Valgrind's memcheck: exact for moves, masks, shifts, sums and comparisons,
-and elsewhere one undefined bit spoils its whole lane.
+The rules are those of Valgrind's memcheck: exact for moves, masks, shifts, sums and comparisons.
+Elsewhere one undefined bit spoils its whole lane.
 """
 
 import functools
@@ -10,23 +10,43 @@ from collections.abc import Mapping
 
 from ipusim.ir.values import Value, apply, concat, constant, select
 
+_ACROSS_LANES = ("shuffle", "concat", "any", "unlikely")
+
 
 class Definedness:
     """`sources` gives the undefined bits of what was read. Any other read is wholly defined."""
 
     def __init__(self, sources: Mapping[Value, Value]) -> None:
         self._undefined = dict(sources)
+        # For what floating point went into: the masks, any of which spoils a lane.
+        self._spoilers: dict[Value, dict[Value, None]] = {}
 
     def undefined(self, value: Value) -> Value:
         """A mask of the undefined bits, in integer lanes."""
         if value not in self._undefined:
-            # An alias marks a value that has been reported already.
-            masks = [] if value.op == "alias" else [self.undefined(arg) for arg in value.args]
-            if all(mask.known() == 0 for mask in masks):
-                self._undefined[value] = constant(value.type.as_bits, 0)
-            else:
-                self._undefined[value] = _rule(value, masks)
+            self._undefined[value] = self._work_out(value)
         return self._undefined[value]
+
+    def _work_out(self, value: Value) -> Value:
+        if value.op == "choose":
+            # The general result depends on the same lanes as the ordinary one, at far more cost.
+            return self.undefined(value.args[2])
+        # An alias has been reported already, unless it is among the sources.
+        masks = [] if value.op == "alias" else [self.undefined(arg) for arg in value.args]
+        if all(mask.known() == 0 for mask in masks):
+            return constant(value.type.as_bits, 0)
+        if not self._is_arithmetic(value):
+            return _rule(value, masks)
+        spoilers = self._spoilers[value] = {}
+        for arg, mask in zip(value.args, masks, strict=True):
+            spoilers.update(self._spoilers.get(arg) or ({} if mask.known() == 0 else {mask: None}))
+        return _spoil(functools.reduce(operator.or_, (mask != 0 for mask in spoilers)), value)
+
+    def _is_arithmetic(self, value: Value) -> bool:
+        if value.op in _ACROSS_LANES or len(value) != len(value.args[0]):
+            return False
+        has_float = any(node.type.is_float for node in (value, *value.args))
+        return (has_float and value.op != "view") or any(a in self._spoilers for a in value.args)
 
 
 def _rule(value: Value, masks: list[Value]) -> Value:
@@ -42,15 +62,13 @@ def _rule(value: Value, masks: list[Value]) -> Value:
             return masks[0].view(bits * 1)
         case "zext" | "sext" | "trunc":
             return apply(value.op, bits, masks[0])
-        case "select" | "choose":
+        case "select":
             condition, x, y = value.args
-            either = masks[1] | masks[2] | x.view(bits * 1) ^ y.view(bits * 1)
+            either = masks[1] | masks[2] | x ^ y
             return select(masks[0], either, select(condition, masks[1], masks[2]))
         case "any":
             return masks[0].any() & ~(value.args[0] & ~masks[0]).any()
-    if len(masks) == 2 and not value.args[0].type.is_float:
-        return _integer_rule(value, *masks)
-    return _spoil(functools.reduce(operator.or_, masks), value)
+    return _integer_rule(value, *masks) if len(masks) == 2 else _spoil(masks[0], value)
 
 
 def _integer_rule(value: Value, ux: Value, uy: Value) -> Value:

@@ -18,6 +18,7 @@ from ipusim.tile.state import (
     LOG_CAPACITY,
     LOG_HEADROOM,
     POPULATED,
+    SHADOWED_CSRS,
     STORED_CSRS,
     SUPERVISOR,
     UNITS,
@@ -117,6 +118,7 @@ class TileMachine:
         self.context = code.place("context", ContextState)
         self.tile = code.place("tile", TileState)
         self.next_pc = at.pc + 4 + at.bundled.to(U32) * 4
+        self.word_address = at.pc  # of the half of a bundle that is being evaluated
         self.effects: list[Callable[[], None]] = []
         self.addresses: list[Value] = []
         self.masks: list[Place] = []  # the undefined bits of each register that the checks met
@@ -153,7 +155,7 @@ class TileMachine:
         record = self.tile.log[count]
         record.note.put(note)
         record.context.put(self.context.number.get())
-        record.pc.put(self.at.pc)
+        record.pc.put(self.word_address)
         record.address.put(address)
         record.cycle.put(self.now)
         record.detail.put(detail)
@@ -189,7 +191,7 @@ class TileMachine:
             cell = self.tile.contexts[int(name[len("WORKER")])].m[WORKER_BASE]
         else:
             cell = self.context.csrs[STORED_CSRS.index(name)]
-        return self._stored(Words.of(cell) if name == "TAS" else Words(cell.value), 1)
+        return self._stored(Words.of(cell) if name in SHADOWED_CSRS else Words(cell.value), 1)
 
     def stored_csr(self, name: str, context: Place | None = None) -> Place:
         """The word of a control register that is never undefined."""
