@@ -13,6 +13,7 @@ from ipusim.isa.arch import Arch
 
 UNRESOLVED_SECTION = ".unresolved"
 MAX_ERRORS = 20
+_MAX_COMPARISONS = 20_000  # finding the nearest name is slow, so later errors go without
 _STAND_IN = bytes(4)  # no instruction
 
 AssembleFile = Callable[[Path], ObjectFile]
@@ -39,6 +40,7 @@ class Resolver:
         self.objects: list[ObjectFile] = []
         self.definitions: dict[str, Definition] = {}
         self._errors: list[Diagnostic] = []
+        self._comparisons = 0
         for object_file in objects:
             self._add(object_file)
 
@@ -117,9 +119,10 @@ class Resolver:
             for s in other.symbols
             if s.name == name and s.defined
         )
-        if not notes:
-            own = (symbol.name for symbol in user.symbols if symbol.defined)
-            message += did_you_mean(name, {*self.definitions, *own})
+        if not notes and self._comparisons < _MAX_COMPARISONS:
+            known = {*self.definitions, *(s.name for s in user.symbols if s.defined)}
+            self._comparisons += len(known)
+            message += did_you_mean(name, known)
         column = use.location.text.find(name) if use.location else -1
         if column < 0:
             return Diagnostic(message, use.location, notes=notes[:1])
