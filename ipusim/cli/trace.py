@@ -1,0 +1,110 @@
+"""`ipusim trace`"""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ipusim.cli.options import TARGET_HELP, integer, takes_target
+
+if TYPE_CHECKING:
+    from ipusim.verify.target import Request
+
+_SUPERVISOR = ("s", "sup", "supervisor")
+_NO_END = 1 << 62
+
+
+def _contexts(_: object, __: object, texts: Iterable[str]) -> frozenset[int]:
+    from ipusim.isa.arch import WORKERS
+
+    numbers = {str(worker): worker for worker in range(WORKERS)}
+    numbers |= dict.fromkeys(_SUPERVISOR, WORKERS)
+    names = [name.strip() for text in texts for name in text.split(",")]
+    for name in names:
+        if name not in numbers:
+            raise click.BadParameter(f"'{name}' is not a worker from 0 to 5, or 'supervisor'")
+    return frozenset(numbers[name] for name in names or numbers)
+
+
+def _cycles(_: object, __: object, text: str) -> range:
+    first, colon, last = text.partition(":")
+    if not colon:
+        raise click.BadParameter(f"'{text}' is not a range, such as 100:200, 100: or :200")
+    cycles = range(integer(first or "0"), min(integer(last), _NO_END) if last else _NO_END)
+    if cycles.start < 0 or not cycles:
+        raise click.BadParameter(f"'{text}' holds no cycle: it must start at 0 or later, and rise")
+    return cycles
+
+
+@click.command("trace", epilog=TARGET_HELP)
+@takes_target()
+@click.option(
+    "--worker",
+    "contexts",
+    callback=_contexts,
+    multiple=True,
+    metavar="N",
+    help="Show only these workers (0,3), or 'supervisor'. Repeatable.",
+)
+@click.option(
+    "--cycles",
+    callback=_cycles,
+    default=":",
+    metavar="FROM:TO",
+    help="Show only these cycles, up to but not including TO. Either may be left out.",
+)
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="NAME",
+    help="Show only the code under a label, or a pattern such as '.Lloop*'. Repeatable.",
+)
+@click.option("--no-fold", is_flag=True, help="Show every pass of a long rpt.")
+@click.option("--side-by-side", is_flag=True, help="Give each worker a column.")
+@click.option(
+    "-o",
+    "output",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="Write to a file: Chrome trace events if it ends in .json, and otherwise text.",
+)
+def command(
+    request: "Request",
+    contexts: frozenset[int],
+    cycles: range,
+    labels: tuple[str, ...],
+    no_fold: bool,
+    side_by_side: bool,
+    output: Path | None,
+) -> None:
+    """Show each issue of a run, and what it changed.
+
+    A terminal gets a table. A pipe or a file gets a stable text form, made for diff.
+    """
+    from ipusim.files import replacing
+    from ipusim.verify.target import resolve
+    from ipusim.views.console import make_console
+    from ipusim.views.trace.output import print_trace, write_events
+    from ipusim.views.trace.tracer import Selection, Tracer
+    from ipusim.views.verdict import print_verdict
+
+    as_events = output is not None and output.suffix.lower() == ".json"
+    if as_events and side_by_side:
+        raise click.UsageError("--side-by-side is a view for reading, and cannot be JSON")
+    tracer = Tracer(resolve(request), Selection(contexts, cycles, labels, fold=not no_fold))
+    if output is None:
+        print_trace(sys.stdout, tracer, side_by_side)
+    else:
+        with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+            if as_events:
+                write_events(file, tracer)
+            else:
+                print_trace(file, tracer, side_by_side)
+    verdict = tracer.verdict()
+    if verdict.problem:
+        sys.stdout.flush()
+        print_verdict(make_console(sys.stderr), verdict)
+        raise SystemExit(1)

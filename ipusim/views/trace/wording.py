@@ -1,0 +1,200 @@
+"""Events in the user's terms: the source's register names, buffers' elements, and typed values."""
+
+import bisect
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ipusim.assembler.source import SourceInfo
+from ipusim.isa.encoding import destinations
+from ipusim.isa.forms import Instruction
+from ipusim.isa.registers import REGISTER_NAMES
+from ipusim.isa.syntax import format_instruction
+from ipusim.tile.events import Access, Issue, RegisterWrite
+from ipusim.tile.memory import Buffer
+from ipusim.tile.state import SUPERVISOR
+from ipusim.verify.scenario import Loaded
+from ipusim.vertex.layouts import Extent
+from ipusim.views.labels import Labels
+from ipusim.views.trace.rows import Code
+
+DType = np.dtype[Any]
+_HALF, _FLOAT, _WORD = np.dtype("<f2"), np.dtype("<f4"), np.dtype("<u4")
+
+# What an instruction leaves in its destination, by the first that matches. None is raw bits.
+_RESULTS = (
+    (re.compile(r"cmp|class|tof8|toi32|toui32|stacc"), None),
+    (re.compile(r"tof16|hiho|siho"), _HALF),
+    (re.compile(r"tof32|siso|sum|^f32"), _FLOAT),
+    (re.compile(r"^f16"), _HALF),
+)
+_REGISTER = re.compile(r"\$(\w+(?::\d+)?)")
+_LARGEST_DECIMAL = 1 << 24
+_OVERSHOOT = 256  # how far past the last buffer a number still looks like a pointer
+
+
+class Wording:
+    def __init__(self, loaded: Loaded) -> None:
+        tile = loaded.tile
+        self._tile, self._program, self._state = tile, tile.program, loaded.placed
+        self._labels = Labels(tile.program)
+        self._buffers = sorted((b for b in tile.buffers if b.size), key=lambda b: b.address)
+        self._starts = [buffer.address for buffer in self._buffers]
+        self._describe = functools.lru_cache(4096)(self._name_address)
+        top = max((buffer.address + buffer.size for buffer in tile.buffers), default=0)
+        self._in_use = range(tile.program.arch.base, top + _OVERSHOOT)
+        self._group = functools.lru_cache(4096)(self._read_group)
+
+    def code(self, issue_at: int, instructions: tuple[Instruction, ...], context: int) -> Code:
+        return self._group(issue_at, instructions, context == SUPERVISOR)[0]
+
+    def arguments(self, state: Mapping[str, object] | None) -> dict[str, str]:
+        return {name: _argument(value) for name, value in (state or {}).items()}
+
+    def access(self, access: Access) -> str:
+        place = self._describe(access.address)
+        if not access.is_store:
+            return f"load {place}"
+        buffer = self._buffer_at(access.address)
+        undefined = self._tile.undefined(access.address, access.size)
+        if buffer and buffer.dtype.kind in "iuf" and buffer.dtype.itemsize <= access.size:
+            return f"store {place}={_listed(list(_typed(access.data, undefined, buffer.dtype)))}"
+        words = np.frombuffer(access.data + undefined, _WORD).reshape(2, -1).T.tolist()
+        return f"store {place}={_listed([self._word(*word) for word in words])}"
+
+    def registers(self, issue: Issue) -> Iterator[str]:
+        """What was written, a destination at a time, and then accumulators and status."""
+        _, names = self._group(issue.address, issue.instructions, issue.context == SUPERVISOR)
+        left = {write.name: write for write in issue.registers}
+        for instruction, spelt in zip(issue.instructions, names, strict=True):
+            for name, members in _destinations(instruction):
+                if writes := [left.pop(member) for member in members if member in left]:
+                    dtype = self._result_type(instruction, issue) if name[0] == "a" else None
+                    yield f"{spelt.get(name, name)}={self._values(writes, dtype)}"
+        for write in left.values():
+            is_sum = write.name.startswith("AACC")
+            yield f"{write.name}={self._values([write], _FLOAT) if is_sum else _bits(write)}"
+
+    def _read_group(
+        self, address: int, instructions: tuple[Instruction, ...], supervisor: bool
+    ) -> tuple[Code, list[dict[str, str]]]:
+        sources = [self._program.source.get(address + 4 * n) for n in range(len(instructions))]
+        names = [_names_written(source) for source in sources]
+        label_at = self._name_target
+        texts = tuple(
+            _renamed(format_instruction(instruction, label_at, supervisor=supervisor), spelt)
+            for instruction, spelt in zip(instructions, names, strict=True)
+        )
+        location = sources[0].location if sources[0] else None
+        place = (PurePath(location.file).name, location.line) if location else (hex(address), 0)
+        return Code(*place, self._labels.over(address), texts), names
+
+    def _result_type(self, instruction: Instruction, issue: Issue) -> DType | None:
+        """Arithmetic says what it makes. A load makes what its buffers hold, if they agree."""
+        if instruction.form.pipe == "aux":
+            mnemonic = instruction.form.mnemonic
+            return next((dtype for pattern, dtype in _RESULTS if pattern.search(mnemonic)), None)
+        read = (self._buffer_at(access.address) for access in issue.accesses if not access.is_store)
+        dtypes = {buffer.dtype if buffer else _WORD for buffer in read}
+        return dtypes.pop() if dtypes in ({_HALF}, {_FLOAT}) else None
+
+    def _values(self, writes: list[RegisterWrite], dtype: DType | None) -> str:
+        if dtype is None:
+            return _listed([self._word(write.value, write.undefined) for write in writes])
+        data = b"".join(write.value.to_bytes(4, "little") for write in writes)
+        undefined = b"".join(write.undefined.to_bytes(4, "little") for write in writes)
+        return _listed(list(_typed(data, undefined, dtype)))
+
+    def _word(self, value: int, undefined: int) -> str:
+        """An address with what is there, a small number in decimal, or else the bits."""
+        if undefined:
+            return _hexadecimal(value, undefined)
+        if value in self._in_use:
+            there = (
+                self._describe(value) if self._buffer_at(value) else self._program.labels.get(value)
+            )
+            return f"{value:#x}<{there}>" if there else hex(value)
+        signed = value - (value >> 31 << 32)
+        return str(signed) if abs(signed) < _LARGEST_DECIMAL else _hexadecimal(value, 0)
+
+    def _buffer_at(self, address: int) -> Buffer | None:
+        position = bisect.bisect(self._starts, address)
+        buffer = self._buffers[position - 1] if position else None
+        inside = buffer and address < buffer.address + buffer.size
+        return buffer if inside and buffer is not self._state.state else None
+
+    def _name_address(self, address: int) -> str:
+        for slot in self._state.struct.slots.values():
+            offset = address - self._state.state.address - slot.offset
+            if 0 <= offset < slot.size:
+                return f"state.{slot.name}" + f"+{offset}" * bool(offset)
+        return self._tile.describe(address)
+
+    def _name_target(self, address: int) -> str:
+        """A numbered label leaves no symbol, so its line stands for it."""
+        source = self._program.source.get(address)
+        line = f"<line {source.location.line}>" if source else f"<{address:#x}>"
+        return self._program.labels.get(address, line)
+
+
+def _names_written(source: SourceInfo | None) -> dict[str, str]:
+    """The names that a line, or the macro calls that led to it, spell for registers.
+
+    Many names may stand for one register. One that the author used here is the one that is meant.
+    """
+    if source is None:
+        return {}
+    names: dict[str, str] = {}
+    for location in source.location.chain():
+        for word in re.findall(r"\w+", location.text.partition("//")[0]):
+            if register := REGISTER_NAMES.get(source.register_names.get(word, "")):
+                names.setdefault(str(register), word)
+    return names
+
+
+def _renamed(text: str, names: Mapping[str, str]) -> str:
+    return _REGISTER.sub(lambda match: f"${names.get(match[1], match[1])}", text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _destinations(instruction: Instruction) -> list[tuple[str, list[str]]]:
+    """Each operand that is written, such as `a0:1`, and the single registers that it names."""
+    written, found = destinations(instruction), []
+    for operand, first in zip(instruction.form.operands, instruction.operands, strict=True):
+        numbers = [n for n in range(first, first + operand.span) if (operand.file, n) in written]
+        if operand.written and numbers:
+            name = f"{operand.file}{numbers[0]}" + f":{numbers[-1]}" * (len(numbers) > 1)
+            found.append((name, [f"{operand.file}{number}" for number in numbers]))
+    return found
+
+
+def _typed(data: bytes, undefined: bytes, dtype: DType) -> Iterator[str]:
+    masks = np.frombuffer(undefined, f"u{dtype.itemsize}").tolist()
+    for number, mask in zip(np.frombuffer(data, dtype), masks, strict=True):
+        # NumPy finds the fewest digits that identify a float, but its layout varies by release.
+        yield "?" if mask else repr(float(str(number))) if dtype.kind == "f" else str(number)
+
+
+def _hexadecimal(value: int, undefined: int) -> str:
+    if undefined == 0xFFFFFFFF:
+        return "?"
+    pairs = zip(f"{value:08x}", f"{undefined:08x}", strict=True)
+    return "0x" + "".join(digit if mask == "0" else "?" for digit, mask in pairs)
+
+
+def _bits(write: RegisterWrite) -> str:
+    return _hexadecimal(write.value, write.undefined)
+
+
+def _listed(items: list[str]) -> str:
+    return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
+
+
+def _argument(value: object) -> str:
+    if isinstance(value, Extent):
+        return hex(value.address) + ("" if value.length is None else f"[{value.length}]")
+    return f"[{len(value)} vectors]" if isinstance(value, list) else str(value)
