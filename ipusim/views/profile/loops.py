@@ -1,0 +1,111 @@
+"""The loops that a run went round: `rpt` bodies, and the code that a backward branch closes."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import attrs
+
+from ipusim.isa.arch import WORKERS
+from ipusim.tile.state import SUPERVISOR
+from ipusim.views.profile.costs import Group, Profile, total
+from ipusim.views.profile.traffic import bytes_moved
+
+_BUNDLE_SIZE = 8
+
+
+@attrs.frozen
+class Loop:
+    """Its figures include the loops within it, but not the functions that it calls."""
+
+    kind: Literal["rpt", "branch"]
+    head: Group  # where each trip starts
+    body: Sequence[Group]
+
+    @property
+    def trips(self) -> int:
+        return self.head.cost.issues
+
+    @property
+    def cycles(self) -> int:
+        """On the supervisor this includes stalls, which are most of a loop's time there."""
+        cost = total(self.body)
+        return cost.cycles + cost.stalls
+
+    @property
+    def cycles_a_trip(self) -> float:
+        return self.cycles / self.trips
+
+    @property
+    def bytes_a_cycle(self) -> tuple[float, float]:
+        """Loaded and stored by all contexts, over the time that the slowest spends in the loop."""
+        cost = total(self.body)
+        workers = WORKERS * max(cost.by_context[:WORKERS])
+        elapsed = max(workers, cost.by_context[SUPERVISOR] + cost.stalls)
+        moved = [(g.cost.issues, bytes_moved(i.form)) for g in self.body for i in g.instructions]
+        loaded, stored = (sum(n * sizes[way] for n, sizes in moved) for way in (0, 1))
+        return loaded / elapsed, stored / elapsed
+
+
+def find_loops(profile: Profile) -> list[Loop]:
+    """The costliest first."""
+    return sorted(_loops(profile.groups), key=lambda loop: -loop.cycles)
+
+
+def _loops(groups: Sequence[Group]) -> Iterator[Loop]:
+    def between(start: int, end: int) -> Sequence[Group]:
+        first, last = (bisect.bisect_left(groups, a, key=lambda g: g.address) for a in (start, end))
+        return groups[first:last]
+
+    ends: dict[int, int] = {}  # by the top of each loop: the end of the last branch to it
+    for group in groups:
+        target = _target(group)
+        if group.mnemonic == "rpt":
+            if target and (body := between(group.end, target)):
+                yield Loop("rpt", body[0], body)
+        elif target and group.taken and _leads_to_last(between(target, group.end)):
+            ends[target] = group.end
+    for tops, end in _merged(ends):
+        body = between(tops[0], end)
+        head = max((g for g in body if g.address in tops), key=lambda g: g.cost.issues)
+        yield Loop("branch", head, body)
+
+
+def _merged(ends: dict[int, int]) -> list[tuple[list[int], int]]:
+    """Spans that overlap without nesting are one loop, whose last steps lie before its top."""
+    loops: list[tuple[list[int], int]] = []
+    for top, end in sorted(ends.items()):
+        crossed = [loop for loop in loops if top < loop[1] < end]
+        loops = [loop for loop in loops if loop not in crossed]
+        loops.append((sorted([top, *(other for tops, _ in crossed for other in tops)]), end))
+    return loops
+
+
+def _target(group: Group) -> int | None:
+    """Where it goes if it is taken. A call comes back, and a computed jump does not say."""
+    if group.mnemonic in ("", "call"):
+        return None
+    instruction = group.instructions[0]
+    if group.mnemonic == "rpt":
+        return group.end + _BUNDLE_SIZE * (instruction.operands[-1] + 1)
+    return 4 * instruction.operands[-1] if instruction.form.operands[-1].kind == "t" else None
+
+
+def _leads_to_last(span: Sequence[Group]) -> bool:
+    """Whether its first group leads to its last: a jump back to a shared exit is no loop."""
+    by_address = {group.address: group for group in span}
+    waiting = [span[0].address] if span else []
+    while waiting:
+        if (group := by_address.pop(waiting.pop(), None)) is None:
+            continue
+        if group is span[-1]:
+            return True
+        if group.taken and (target := _target(group)):
+            waiting.append(target)
+        if group.mnemonic == "br":
+            waiting += by_address  # it could have gone to any of them
+        elif group.mnemonic == "call" or (
+            group.cost.issues > group.taken and not group.mnemonic.startswith("exit")
+        ):
+            waiting.append(group.end)
+    return False
