@@ -11,7 +11,9 @@ from ipusim import Codelet, Entry, InOut, Input, Scalar
 WORKERS = 6
 TYPES = {"float": np.dtype("float32"), "half": np.dtype("float16")}
 
-NAN_ON_OVERFLOW = 1 << 20  # in $FP_CTL
+# Fields of $FP_CTL
+TRAPS = 0b111
+NAN_ON_OVERFLOW = 1 << 20
 
 
 def state(dtype, scale_type):
@@ -125,7 +127,7 @@ def generator(dtype, scale_type):
         rows = draw.size("rows", 0, min(40, room), special=[5, 6, 7, 13])
         count = draw.size("indices", 0, min(60, room), special=[1, 8, 12, 17])
         is_sorted = draw.choice([0, 1], "sorted")
-        extreme = draw.choice([0, 1], "extreme")
+        extreme = draw.choice([0] if draw.fp_control & TRAPS else [0, 1], "extreme")
         first = draw.choice([0, 5, 70_000, 2**31 - 1000])
         values = {
             "offsets": draw_offsets(draw, count, first, rows, is_sorted),
