@@ -62,7 +62,13 @@ class Failure:
     which: CaseId
     rival: bool  # it is the other version that fails
     problem: str
-    place: str
+    places: tuple[str, ...]  # the lines that are to blame
+
+    def resembles(self, other: "Failure") -> bool:
+        """Whether one bug may well explain both. Where an endless loop is stopped is luck."""
+        if self.problem == other.problem and (self.problem == "cycle-limit" or not self.places):
+            return self.rival == other.rival
+        return not set(self.places).isdisjoint(other.places)
 
 
 @attrs.frozen
@@ -176,6 +182,5 @@ def _results(loaded: Loaded) -> dict[str, Expected]:
 
 
 def _failed(which: CaseId, rival: bool, verdict: Verdict) -> Outcome:
-    site = verdict.site
-    place = str(site.location) if site and site.location else ""
-    return Outcome(cases=1, failure=Failure(which, rival, str(verdict.problem), place))
+    places = dict.fromkeys(str(site.location) for site in verdict.sites if site.location)
+    return Outcome(cases=1, failure=Failure(which, rival, str(verdict.problem), tuple(places)))

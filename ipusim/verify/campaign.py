@@ -157,12 +157,12 @@ class Campaign:
 
     def _shrink(self, report: Report, progress: Callable[[str, int], None]) -> None:
         """One bug often fails many entries at the same line, and is shown once."""
-        distinct: dict[object, Failure] = {}
+        examples = report.counterexamples
         for failure in report.failures:
-            distinct.setdefault((failure.rival, failure.problem, failure.place), failure)
-        for failure in list(distinct.values())[:_MOST_SHRUNK]:
-            report.counterexamples.append(Counterexample.of(self.plan, failure))
-        for example in () if report.interrupted else report.counterexamples:
+            shown = any(failure.resembles(example.failure) for example in examples)
+            if not shown and len(examples) < _MOST_SHRUNK:
+                examples.append(Counterexample.of(self.plan, failure))
+        for example in () if report.interrupted else examples:
             progress("shrinking", self.size)
             Reducer(self.plan, example).reduce()
 

@@ -62,13 +62,11 @@ class Verdict:
         return self.findings[0].kind if self.findings else None
 
     @property
-    def site(self) -> Site | None:
-        """The instruction that is to blame for that."""
-        if self.fault:
-            return self.fault.site
-        if self.mismatches:
-            return self.mismatches[0].writer
-        return self.findings[0].site if self.findings else None
+    def sites(self) -> list[Site]:
+        """The instructions that are to blame, those of the gravest things first."""
+        sites = [self.fault.site] if self.fault else []
+        sites += [mismatch.writer for mismatch in self.mismatches if mismatch.writer]
+        return sites + [finding.site for finding in self.findings]
 
 
 @attrs.frozen(eq=False)

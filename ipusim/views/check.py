@@ -56,6 +56,8 @@ def print_report(console: Console, report: Report) -> None:
         _print_coverage(console, report.coverage)
     for example in report.counterexamples:
         _print_counterexample(console, report, example)
+    if more := len(report.failures) - len(report.counterexamples):
+        console.print(f"\nnot shown: {counted(more, 'more failure')}; --entry picks one out")
     if report.unsaved:
         console.print(f"\nthe case could not be saved in {report.unsaved}", style="yellow")
     console.print()
@@ -184,7 +186,7 @@ def _entry_json(report: Report, entry: str) -> dict[str, Any]:
     if failure := outcome.failure:
         record["failure"] = {
             "problem": failure.problem,
-            "place": failure.place or None,
+            "places": failure.places,
             "arch": failure.which.arch,
             "case": failure.which.number,
             "in_other": failure.rival,

@@ -129,3 +129,12 @@ def test_a_case_that_cannot_be_made_counts_only_if_no_earlier_one_failed():
         campaign(400).run(eager)
     write_codelet({"add $m3, $m3, $m3": "add $m3, $m3, 1"}, python)
     assert campaign(400).run(eager).failures[0].problem == "mismatch"
+
+
+def test_one_bug_that_fails_several_entries_is_shown_once():
+    entries = '[Entry("double", STATE, generate, reference, name=name) for name in "abc"] + [Entry('
+    write_codelet(
+        NEGATIVES_WRONG, {"Codelet(Entry(": f"Codelet({entries}", "}), cases": "})], cases"}
+    )
+    report = campaign().run()
+    assert (len(report.failures), len(report.counterexamples)) == (4, 1)
