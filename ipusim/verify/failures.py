@@ -13,7 +13,7 @@ from ipusim.verify.scenario import Scenario, Verdict
 
 # Counted, not timed, so that a failure always shrinks to the same case.
 _MOST_ATTEMPTS = 500
-_MOST_CYCLES = 40_000_000
+_MOST_CYCLES = 20_000_000
 _OTHER_SEEDS = 6
 
 
@@ -69,7 +69,7 @@ class Reducer:
                 self._example.depends_on = "placement"
                 buffers = self._example.scenario.load().tile.buffers
                 self._adopt(attrs.evolve(case, addresses={b.name: b.address for b in buffers}))
-            elif not all(
+            elif self._example.failure.problem != "cycle-limit" and not all(
                 self._judge(attrs.evolve(plain, seed=seed)).problem for seed in range(_OTHER_SEEDS)
             ):
                 self._example.depends_on = "garbage"
