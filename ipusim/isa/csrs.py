@@ -9,6 +9,7 @@ from ipusim.isa.arch import WORKERS, Arch
 # `get` and `put` reach the lower space, `uget` and `uput` the upper, and `ld*putcs` the weights.
 Space = Literal["lower", "upper", "weights"]
 
+ESR = 1 << 19  # the bit of $FP_CTL that asks for stochastic rounding
 UNITS_PER_SET = 8
 WEIGHTS_PER_UNIT = 4
 

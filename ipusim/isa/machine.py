@@ -100,6 +100,9 @@ class Machine(Protocol):
     def csr(self, name: str) -> Register:
         """The raw word of a control register, by its name without the `$`."""
 
+    def rounds_stochastically(self) -> Value:
+        """Whether `$FP_CTL.ESR` is set. A hot loop is compiled for the setting it first has."""
+
     def raise_flags(
         self, invalid: Value = FALSE, divide_by_zero: Value = FALSE, overflow: Value = FALSE
     ) -> None:

@@ -78,7 +78,8 @@ class Outcome:
 
 
 @functools.cache
-def _program(body, arch, with_weights):
+def _program(body, arch, with_weights, stochastic):
+    """A program's hot loop is compiled for one kind of rounding, so each kind has its own."""
     source = _LOOP.replace("{body}", body) + (_WEIGHT_LOADER if with_weights else "")
     return ipusim.assemble_text("#include <arch/gc_tile_defines.h>\n" + source, arch=arch)
 
@@ -110,7 +111,9 @@ def run(
     weight_format=0,
     seed=SEED,
 ):
-    tile = ipusim.Tile(_program(body, arch, weights is not None), engine=engine, checks=False)
+    tile = ipusim.Tile(
+        _program(body, arch, weights is not None, control & ESR), engine=engine, checks=False
+    )
     entry, weight_address = "rows", 0
     if weights is not None:
         entry, weight_address = "weights_then_rows", tile.alloc(weights).address

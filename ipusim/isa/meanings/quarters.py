@@ -6,15 +6,15 @@ Neither format has an infinity or a negative zero. The code for negative zero is
 import attrs
 
 from ipusim.ir.types import F32, U8, U16, U32
-from ipusim.ir.values import FALSE, Value, concat, from_half, select
+from ipusim.ir.values import Value, concat, from_half, select
 from ipusim.isa.machine import Machine, Register, meaning
 from ipusim.isa.meanings import prng
 from ipusim.isa.meanings.comparisons import Class, finite_class
 from ipusim.isa.meanings.formats import FLOAT, HALF, has_invalid_half
 from ipusim.isa.meanings.rounding import (
     arithmetic,
+    as_configured,
     half_result,
-    is_stochastic,
     overflows_to_nan,
     settle,
     shorten,
@@ -84,16 +84,13 @@ def _narrow(m: Machine, x: Value) -> Value:
     lanes, format = x.view(U16), register_format(m)
     numbers = from_half(lanes) * scale(m)
 
-    rare, draw = m.rare(is_stochastic(m)), prng.peek(m)
-    prng.advance(m, select(rare, draw.state, 0), when=select(rare, is_stochastic(m), FALSE))
-    low, high = (bits.view(U8)[: len(lanes)].to(U32) for bits in (draw.first, draw.second))
-    noise = (low | high << 8) << (FLOAT.fraction_bits - HALF.fraction_bits)
-    magnitude = select(
-        rare,
-        shorten(numbers, format.fraction_bits, format.bias, noise),
-        shorten(numbers, format.fraction_bits, format.bias, None),
-    )
+    def stochastic(draw: prng.Draw) -> Value:
+        low, high = (bits.view(U8)[: len(lanes)].to(U32) for bits in (draw.first, draw.second))
+        noise = (low | high << 8) << (FLOAT.fraction_bits - HALF.fraction_bits)
+        return shorten(numbers, format.fraction_bits, format.bias, noise)
 
+    nearest = shorten(numbers, format.fraction_bits, format.bias, None)
+    magnitude = as_configured(m, nearest, stochastic)
     sign = (lanes >> 8).to(U8) & _SIGN
     ordinary = select(magnitude == 0, 0, sign | magnitude.to(U8))
     finite = HALF.is_finite(lanes)

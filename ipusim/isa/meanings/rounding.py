@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable
 
 from ipusim.ir.types import F32, U8, U16, U32
-from ipusim.ir.values import FALSE, Operand, Value, constant, maximum, select, to_half, unlikely
+from ipusim.ir.values import FALSE, Operand, Value, maximum, select, to_half
 from ipusim.isa.machine import Machine, Meaning, Use, meaning
 from ipusim.isa.meanings import prng
 from ipusim.isa.meanings.formats import (
@@ -25,8 +25,7 @@ from ipusim.isa.meanings.formats import (
 
 LARGEST_HALF = HALF.infinity - 1
 _HALF_BIAS = 15
-_ROUNDS_TO_OVERFLOW = 65520.0
-_ESR_BIT = 19
+_LARGEST_HALF_NUMBER = 65504.0
 _NANOO_BIT = 20
 
 
@@ -48,8 +47,11 @@ def arithmetic(*mnemonics: str) -> Callable[[Meaning], Meaning]:
     return register
 
 
-def is_stochastic(m: Machine) -> Value:
-    return m.csr("FP_CTL").value.field(_ESR_BIT) != 0
+def as_configured(m: Machine, nearest: Value, stochastic: Callable[[prng.Draw], Value]) -> Value:
+    """A result rounded to nearest, or if `$FP_CTL.ESR` is set, one that takes a random draw."""
+    noisy, draw = m.rounds_stochastically(), prng.peek(m)
+    prng.advance(m, select(noisy, draw.state, 0), when=noisy)
+    return select(noisy, stochastic(draw), nearest)
 
 
 def overflows_to_nan(m: Machine) -> Value:
@@ -93,21 +95,22 @@ def half_result(
     The flags given must hold only if some lane is not finite. `stochastic` is whether the
     instruction obeys `$FP_CTL.ESR`.
     """
-    noisy = is_stochastic(m) if stochastic else FALSE
-    # No lane is below a limit of zero, so the test for overflow is the test of the mode too.
-    rare = m.rare(~(abs(numbers) < select(noisy, constant(F32, 0), _ROUNDS_TO_OVERFLOW)))
-    nearest = rounded = to_half(numbers)
+    rounded = to_half(numbers)
     if stochastic:
-        draw = prng.peek(m)
-        rounded = select(unlikely(noisy), _round_stochastically(numbers, draw), nearest)
-        prng.advance(m, select(rare, draw.state, 0), when=select(rare, noisy, FALSE))
+        rounded = as_configured(m, rounded, lambda draw: _round_stochastically(numbers, draw))
 
     finite = is_finite(numbers)
     too_large = finite & HALF.is_infinite(rounded)
     lost = too_large & overflows_to_nan(m)
     saturated = select(too_large, rounded & HALF.sign | LARGEST_HALF, rounded)
-    raise_rarely(m, rare, invalid=invalid.any() | lost.any(), overflow=overflow | too_large)
-    return select(rare, select(~finite | lost, HALF.nan, saturated), nearest)
+    return settle(
+        m,
+        ~(abs(numbers) <= _LARGEST_HALF_NUMBER),
+        rounded,
+        select(~finite | lost, HALF.nan, saturated),
+        invalid=invalid.any() | lost.any(),
+        overflow=overflow | too_large,
+    )
 
 
 def _round_stochastically(numbers: Value, draw: prng.Draw) -> Value:

@@ -16,12 +16,13 @@ from ipusim.assembler.program import Program
 from ipusim.ir.code import Function
 from ipusim.ir.jit import Jit, host_jit
 from ipusim.isa.arch import Arch
+from ipusim.isa.csrs import ESR
 from ipusim.isa.machine import Fault
 from ipusim.tile.decode import Group, Pattern, decode_group
 from ipusim.tile.engines.engine import Halt
 from ipusim.tile.engines.regions import Point, Region
 from ipusim.tile.engines.scheduler import Entry, entry_count, scheduler
-from ipusim.tile.state import SUPERVISOR, State, zeroed
+from ipusim.tile.state import STORED_CSRS, SUPERVISOR, State, zeroed
 from ipusim.tile.translation.handlers import aux_handler, group_handler, main_handler
 from ipusim.tile.translation.machine import Mode
 
@@ -83,7 +84,9 @@ class NativeEngine:
 
         if warm_group(start.pc) is None:
             return
-        region = Region(mode, start, warm_group)
+        csrs = self._state.contexts[self._state.tile.current].csrs
+        stochastic = bool(csrs[STORED_CSRS.index("FP_CTL")].value & ESR)
+        region = Region(mode, start, warm_group, stochastic=stochastic)
         address = self._jit.address(region.key, region.function, optimise=True)
         for point in region.groups:
             entry = self._entry(mode, point.pc)

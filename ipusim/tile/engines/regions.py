@@ -43,8 +43,15 @@ class Region:
     `warm_group` gives the group at an address, or None if it seldom runs or cannot.
     """
 
-    def __init__(self, mode: Mode, start: Point, warm_group: Callable[[int], Group | None]) -> None:
-        self.mode = mode
+    def __init__(
+        self,
+        mode: Mode,
+        start: Point,
+        warm_group: Callable[[int], Group | None],
+        *,
+        stochastic: bool,
+    ) -> None:
+        self.mode, self._stochastic = mode, stochastic
         self.groups: dict[Point, Group] = {}
         self.entries: set[Point] = set()
         self.returns: set[Point] = set()
@@ -53,7 +60,8 @@ class Region:
 
     @property
     def key(self) -> str:
-        return f"region {self.mode} {[(at, group.words) for at, group in self.groups.items()]}"
+        groups = [(point, group.words) for point, group in self.groups.items()]
+        return f"region {self.mode} {self._stochastic} {groups}"
 
     def function(self) -> Function:
         return _Writer(self).code
@@ -72,6 +80,7 @@ class Region:
             way_out=_LEAVE,
             data_floor=floor,
             all_defined=bool(point.body),
+            stochastic=self._stochastic,
         )
         return translate(code, self.mode, group.patterns, position)
 

@@ -11,6 +11,7 @@ from ipusim.ir.code import Address, Function, Place
 from ipusim.ir.types import U32, U64, Type
 from ipusim.ir.values import FALSE, TRUE, Value, concat, constant, minimum, select, unlikely
 from ipusim.isa.arch import BANK_SIZE, WORKERS, Arch
+from ipusim.isa.csrs import ESR
 from ipusim.isa.machine import Fault, Register, Use
 from ipusim.tile.state import (
     DISCARD,
@@ -61,6 +62,7 @@ class Position:
     way_out: str | None = None
     data_floor: int | None = None
     all_defined: bool = False  # whether the region has made sure of each register in `masks`
+    stochastic: bool = False  # whether a hot region is compiled for stochastic rounding
 
 
 @attrs.frozen(eq=False)
@@ -225,6 +227,10 @@ class TileMachine:
 
     def _stored(self, words: Words, count: int) -> Register:
         return _Register(self, count, [words], [words])
+
+    def rounds_stochastically(self) -> Value:
+        enabled = self.stored_csr("FP_CTL").get() & ESR != 0
+        return ~self.rare(~enabled) if self.at.stochastic else self.rare(enabled)
 
     def raise_flags(
         self, invalid: Value = FALSE, divide_by_zero: Value = FALSE, overflow: Value = FALSE
