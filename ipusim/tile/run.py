@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ipusim.assembler.program import Program
 from ipusim.isa.machine import Fault
+from ipusim.tile.blocks import copy_of
 from ipusim.tile.contexts import Context
 from ipusim.tile.engines.engine import Engine, Halt
 from ipusim.tile.events import Exit, Launch, Subscribers, Sync
@@ -116,7 +117,7 @@ class Run:
         state = self._state
         return Snapshot(
             state.tile_block[: TileState.log.offset].copy(),
-            {name: state.planes[name].copy() for name in planes},
+            {name: copy_of(state.planes[name]) for name in planes},
             state.tally.copy(),
             dict(self._findings.by_line),
             self._marked_to,

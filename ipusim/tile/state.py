@@ -3,7 +3,6 @@
 import ctypes
 import enum
 import functools
-import mmap
 from ctypes import Structure, c_uint8, c_uint32, c_uint64
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from ipusim.isa.arch import WORKERS, Arch
 from ipusim.isa.csrs import CSRS, UNITS_PER_SET, WEIGHTS_PER_UNIT
+from ipusim.tile.blocks import zeroed
 
 SUPERVISOR = WORKERS  # contexts 0 to 5 are the workers
 CONTEXTS = WORKERS + 1
@@ -119,6 +119,8 @@ class TileState(Structure):
         ("lockstep", c_uint32),
         ("announce", c_uint32),  # whether to log launches, exits and syncs
         ("resumed", c_uint64),  # an issue in this cycle passes its breakpoint
+        ("sieve", c_uint64),  # native code that returns zero to let a breakpoint pass, or none
+        ("sieve_notes", c_uint64 * 64),  # what that code remembers between its calls
         ("watch_start", c_uint32),
         ("watch_end", c_uint32),
         ("code_words", c_uint32),
@@ -163,11 +165,6 @@ def memory_layout(arch: Arch) -> Any:
         ("permits", c_uint32 * words),  # for each byte, the contexts that may change it
     )
     return type("Memory", (Structure,), {"_fields_": fields})
-
-
-def zeroed(size: int) -> NDArray[np.uint8]:
-    """Zero bytes that cost nothing until they are touched."""
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
 
 
 class State:

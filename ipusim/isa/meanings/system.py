@@ -12,7 +12,6 @@ _ALL = 0xFFFFFFFF
 _WRITABLE = {
     "FP_CTL": FP_CTL_BITS,
     "FP_ICTL": FP_CTL_BITS,
-    "FP_NFMT": 0b11,
     "FP_INFMT": 0b11,
     "FP_SCL": 0x3F,
     "FP_ISCL": 0x3F,
@@ -56,6 +55,8 @@ def _write(m: Machine, name: str, x: Value) -> None:
     elif name in _WORKER_BASES:
         m.fault(Fault.WORKERS_ACTIVE, m.worker_active(_WORKER_BASES[name]))
         m.csr(name).set(m.use(x, Use.CONTROL))
+    elif name == "FP_NFMT":  # only the supervisor can choose the format of the weights
+        m.csr(name).set(m.csr(name).value & 0b01 | m.use(x & 0b10, Use.CONTROL))
     elif name == "FP_CLR":
         _clear_floating_point(m, m.use(x & 0b1111, Use.CONTROL))
     elif name == "PRNG_SEED":

@@ -18,11 +18,12 @@ from ipusim.ir.jit import Jit, host_jit
 from ipusim.isa.arch import Arch
 from ipusim.isa.csrs import ESR
 from ipusim.isa.machine import Fault
+from ipusim.tile.blocks import zeroed
 from ipusim.tile.decode import Group, Pattern, decode_group
 from ipusim.tile.engines.engine import Halt
 from ipusim.tile.engines.regions import Point, Region
 from ipusim.tile.engines.scheduler import Entry, entry_count, scheduler
-from ipusim.tile.state import STORED_CSRS, SUPERVISOR, State, zeroed
+from ipusim.tile.state import STORED_CSRS, SUPERVISOR, State
 from ipusim.tile.translation.handlers import aux_handler, group_handler, main_handler
 from ipusim.tile.translation.machine import Mode
 

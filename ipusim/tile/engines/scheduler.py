@@ -104,7 +104,10 @@ class _Scheduler:
         tile.triggered.put(index)
         triggers = code.place("triggers", c_uint8 * 0)[index].get()
         is_breakpoint = triggers & Trigger.BREAKPOINT != 0
-        self._halt(Halt.BREAKPOINT, is_breakpoint & (cycle != tile.resumed.get()))
+        with code.when(is_breakpoint & (cycle != tile.resumed.get())):
+            sieve = tile.sieve.get()
+            self._halt(Halt.BREAKPOINT, sieve == 0)
+            self._halt(Halt.BREAKPOINT, self._call(sieve, context) != 0)
         tile.horizon.put(cycle + 1)
         notes = tile.log_count.get()
         self._issue(handler, context)

@@ -112,6 +112,12 @@ def test_fp_control_starts_as_asked_and_ignores_fixed_bits():
     assert (outcome["a0"], outcome["a1"]) == (0x100007, 0x180007)
 
 
+def test_a_worker_cannot_change_the_format_of_the_weights():
+    launch = "setzi $m1, 1; put $FP_INFMT, $m1; RUN_WORKERS work, $m0, $m1"
+    program = supervisor(launch, "setzi $a0, 2; uput $FP_NFMT, $a0; uget $a0, $FP_NFMT", "ipu21")
+    assert run(program)["a0"] == 3
+
+
 @pytest.mark.parametrize("line", ["sync 3", "sync 0", "put 0xa0, $mzero"])
 def test_what_needs_other_tiles_stops_the_run(line):
     assert "a single tile is modelled" in str(fault(supervisor(line)))
