@@ -27,6 +27,14 @@ def values_table(struct: Struct, values: Mapping[str, Value]) -> Table:
     return table
 
 
+def number_text(number: Any) -> str:
+    """A NumPy scalar. The tile treats a signalling NaN differently, so it is told apart."""
+    if number.dtype.kind == "f" and np.isnan(number):
+        quiet = int(number.view(f"u{number.itemsize}")) >> np.finfo(number.dtype).nmant - 1 & 1
+        return "nan" if quiet else "snan"
+    return str(number)
+
+
 def as_json(value: Value) -> Any:
     return [row.tolist() for row in value] if isinstance(value, list) else value.tolist()
 
@@ -46,11 +54,14 @@ def _text(value: Value) -> str:
 
 
 def _array(array: Array) -> str:
+    if array.ndim > 2 and array.size > _WHOLE:
+        ends = [0] * (array.ndim - 1), [length - 1 for length in array.shape[:-1]]
+        return "\n...\n".join(f"{index}: {_array(array[tuple(index)])}" for index in ends)
     return np.array2string(
         array,
         separator=", ",
         threshold=_WHOLE,
-        edgeitems=_EDGE if array.ndim < 3 else 2,
-        formatter={"all": str},
+        edgeitems=_EDGE,
+        formatter={"all": number_text},
         max_line_width=10_000,
     ).replace("\n\n", "\n")

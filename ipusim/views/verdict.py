@@ -12,6 +12,7 @@ from rich.text import Text
 from ipusim.tile.reports import Site, context_name
 from ipusim.verify.compare import ulps_apart
 from ipusim.verify.scenario import Mismatch, Verdict
+from ipusim.views.arrays import number_text
 
 _MOST_ROWS = 8
 _MOST_BUFFERS = 3
@@ -80,8 +81,8 @@ def _mismatch_table(mismatch: Mismatch) -> Table:
     for index in mismatch.wrong[:_MOST_ROWS].tolist():
         want, got = expected.value.flat[index], actual.flat[index]
         bits = f"{int(got.view(f'u{got.itemsize}')):#0{2 + 2 * got.itemsize}x}"
-        row: list[str | Text] = [mismatch.element(index), str(want), Text(str(got), "red")]
-        row += [_off_by(want, got), bits]
+        row: list[str | Text] = [mismatch.element(index), number_text(want)]
+        row += [Text(number_text(got), "red"), _off_by(want, got), bits]
         if expected.bounds:
             row.append(" to ".join(str(bound.flat[index]) for bound in expected.bounds))
         table.add_row(*row)

@@ -145,3 +145,12 @@ def test_a_folder_needs_one_python_file_and_some_assembly():
     assert "several Python files" in ipusim("run", folder, status=2)
     (write_codelet() / "double.S").unlink()
     assert "has no assembly" in ipusim("run", folder, status=2)
+
+
+def test_large_arrays_are_shown_by_their_ends_and_signalling_nans_by_name():
+    values = np.arange(128, dtype=np.float16).reshape(4, 8, 4)
+    values.view(np.uint16)[0, 0, :2] = 0x7E00, 0x7C01
+    np.save("z.npy", values)
+    call = ["--entry", "double", "--set", "x=[0]", "--set", "n=0", "--set", "z=z.npy"]
+    output = " ".join(ipusim("run", write_codelet() / "double.S", *call).split())
+    assert "[0, 0]: [nan, snan, 2.0, 3.0] ... [3, 7]: [124.0, 125.0, 126.0, 127.0]" in output
