@@ -14,7 +14,7 @@ from pathlib import Path
 
 import attrs
 
-from ipusim.assembler.diagnostics import AssemblyError
+from ipusim.assembler.diagnostics import AssemblyError, note
 from ipusim.assembler.program import Program
 from ipusim.verify import saved
 from ipusim.verify.batches import Batch, Failure, Outcome, Plan, run_batch
@@ -68,8 +68,7 @@ class Campaign:
         self._against = tuple(against)
         self._builds = _builds(target, self._against)
         programs, rivals = (
-            {arch: build.assemble(arch) for arch in target.architectures} if build else {}
-            for build in self._builds
+            _assemble(build, target.architectures) if build else {} for build in self._builds
         )
         entries, self._lacking = self._entries(programs, rivals)
         request = target.request
@@ -164,10 +163,11 @@ class Campaign:
                 examples.append(Counterexample.of(self.plan, failure))
         for example in () if report.interrupted else examples:
             progress("shrinking", self.size)
-            Reducer(self.plan, example).reduce()
+            if example.repeats:
+                Reducer(self.plan, example).reduce()
 
     def _save(self, report: Report, folder: Path) -> None:
-        for example in report.counterexamples:
+        for example in (example for example in report.counterexamples if example.repeats):
             build, case = self._builds[example.failure.rival], example.scenario.case
             assert build
             words = dict.fromkeys((report.name, case.entry))
@@ -205,6 +205,19 @@ class Campaign:
             against = (word for path in self._against for word in ("--against", str(path)))
             return shlex.join(["ipusim", "check", *request.arguments(), *against])
         return shlex.join(["ipusim", "run", *request.arguments()])
+
+
+def _assemble(build: Build, architectures: tuple[str, ...]) -> dict[str, Program]:
+    programs = {}
+    for arch in architectures:
+        try:
+            programs[arch] = build.assemble(arch)
+        except AssemblyError as error:
+            if len(architectures) == 1:
+                raise
+            which = note(f"while assembling for {arch}; --arch picks one architecture")
+            raise AssemblyError(*error.diagnostics, which) from None
+    return programs
 
 
 def _builds(target: Target, against: tuple[Path, ...]) -> tuple[Build, Build | None]:

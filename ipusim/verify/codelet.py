@@ -33,7 +33,7 @@ class Entry:
 
     @workers.validator
     def _check_workers(self, _: object, workers: int) -> None:
-        if workers not in range(1, WORKERS + 1):
+        if not isinstance(workers, int) or workers not in range(1, WORKERS + 1):
             raise UsageError(f"workers must be from 1 to {WORKERS}, not {workers!r}")
 
 
@@ -56,9 +56,28 @@ def _architectures(names: str | Iterable[str]) -> tuple[str, ...]:
 
 def _accepted(pairs: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
     listed = tuple(pairs)
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 and all(pair) for pair in listed):
-        raise UsageError("accept takes a list of (kind, place) pairs, such as [('race', 'a.S:12')]")
+    for pair in listed:
+        match pair:
+            case [str(), str(place)] if place:
+                continue
+        raise UsageError(f"accept takes pairs such as ('race', 'kernel.S:12'), not {pair!r}")
     return listed
+
+
+def _defines(_: object, __: object, defines: Mapping[str, object]) -> None:
+    for name, value in defines.items():
+        if not isinstance(value, int | str):
+            raise UsageError(f"the value of {name} must be an int or a str, not {value!r}")
+
+
+def _fp_control(_: object, __: object, setting: object) -> None:
+    if not isinstance(setting, int) and setting != "strict":
+        raise UsageError(f"fp_control must be an int or 'strict', not {setting!r}")
+
+
+def _count(_: object, field: "attrs.Attribute[int | None]", count: object) -> None:
+    if count is not None and not (isinstance(count, int) and count > 0):
+        raise UsageError(f"{field.name} must be a positive int, not {count!r}")
 
 
 @attrs.frozen(eq=False)
@@ -68,14 +87,12 @@ class Codelet:
     entries: tuple[Entry, ...] = attrs.field(converter=_entries)
     sources: tuple[str, ...] = attrs.field(default=(), kw_only=True, converter=several)
     include: tuple[str, ...] = attrs.field(default=(), kw_only=True, converter=several)
-    defines: Mapping[str, int | str] = attrs.field(factory=dict, kw_only=True)
+    defines: Mapping[str, int | str] = attrs.field(factory=dict, kw_only=True, validator=_defines)
     architectures: tuple[str, ...] = attrs.field(
         default=tuple(ARCHITECTURES), kw_only=True, converter=_architectures
     )
-    fp_control: FpControl = attrs.field(default=0, kw_only=True)
-    cases: int | None = attrs.field(
-        default=None, kw_only=True, validator=attrs.validators.optional(attrs.validators.ge(1))
-    )
-    max_cycles: int | None = attrs.field(default=None, kw_only=True)
+    fp_control: FpControl = attrs.field(default=0, kw_only=True, validator=_fp_control)
+    cases: int | None = attrs.field(default=None, kw_only=True, validator=_count)
+    max_cycles: int | None = attrs.field(default=None, kw_only=True, validator=_count)
     ignore: tuple[str, ...] = attrs.field(default=(), kw_only=True, converter=several)
     accept: tuple[tuple[str, str], ...] = attrs.field(default=(), kw_only=True, converter=_accepted)

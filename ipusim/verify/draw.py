@@ -47,7 +47,7 @@ class Draw:
         self, name: str, low: int, high: int, *, step: int = 1, special: Iterable[int] = ()
     ) -> int:
         """One of low, low + step ... high: mostly a small one, often an end or a special one."""
-        low, high = int(low), int(high)
+        low, high, step = int(low), int(high), int(step)
         _check_range(f"size '{name}'", low, high)
         if name in self._pinned:
             size = self._pinned[name]
@@ -56,7 +56,7 @@ class Draw:
                 raise UsageError(f"{name} cannot be {size}: it is one of {first}...")
         else:
             last = (high - low) // step
-            liked = [(size - low) // step for size in special if low <= size <= high]
+            liked = [(int(size) - low) // step for size in special if low <= size <= high]
             size = low + step * self._choose(f"size {name}", 0, last, lambda s: s.size(last, liked))
         self._sizes[name] = size
         return size

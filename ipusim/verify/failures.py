@@ -30,6 +30,11 @@ class Counterexample:
         scenario = plan.scenario(make_case(plan, failure.which), failure.rival)
         return cls(failure, scenario, scenario.load().judge())
 
+    @property
+    def repeats(self) -> bool:
+        """False if the case came out differently when it was made again."""
+        return self.verdict.problem == self.failure.problem
+
 
 class Reducer:
     """Improves a counterexample in place, so that an interruption keeps the best so far."""

@@ -129,7 +129,9 @@ class Target:
         message = f"there is no entry {_listed([repr(s) for s in symbols], 'or')} in {sources}"
         if isinstance(self.suite, Fixed) and self.request.entry:
             return UsageError(message + (hint or _offer(program)))
-        return AssemblyError(message + (hint if len(symbols) == 1 else ""))
+        return AssemblyError(
+            f"on {program.arch.name}, " + message + (hint if len(symbols) == 1 else "")
+        )
 
 
 def default_arch(architectures: tuple[str, ...]) -> str:

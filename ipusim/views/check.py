@@ -148,6 +148,10 @@ def _print_counterexample(console: Console, report: Report, example: Counterexam
     case = example.scenario.case
     name = report.against[0].name if example.failure.rival else report.name
     console.print()
+    if not example.repeats:
+        console.print(f"{case.entry}: {case.origin} was different when it was made again.")
+        console.print("A generator must take every random choice from `draw`.")
+        return
     console.print(heading(name, case))
     console.print(values_table(case.struct, inputs(case)))
     print_verdict(console, example.verdict)

@@ -165,3 +165,17 @@ def test_a_substituted_source_is_checked_for_the_entries_that_it_has():
     assert ([e["entry"] for e in report["entries"]], report["lacking"]) == (["double"], ["twice"])
     neither = other({".globl double\ndouble:": "third:"})
     assert "no entry 'twice' or 'double'" in ipusim("check", folder, "--source", neither, status=1)
+
+
+def test_a_generator_that_does_not_repeat_itself_is_named_as_the_cause():
+    python = {
+        "STATE = ": "CASES = iter([[-1], [1]])\nSTATE = ",
+        'draw.array("int32", draw.size("n", 0, 40))': "next(CASES, [1])",
+    }
+    output = ipusim("check", write_codelet(NEGATIVES_WRONG, python), status=1)
+    assert "must take every random choice from `draw`" in output
+
+
+def test_an_error_on_one_architecture_names_it():
+    folder = write_codelet({".worker": "#if __IPU_ARCH_VERSION__ == 2\n#error no\n#endif\n.worker"})
+    assert "note: while assembling for ipu2" in ipusim("check", folder, status=1)
