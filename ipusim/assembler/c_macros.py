@@ -4,6 +4,7 @@ pcpp is given clang's tokens, in which `1b` is one number and `$` is no part of 
 budget. The result is spaced as clang spaces it, since blanks separate a gas macro's arguments.
 """
 
+import copy
 import itertools
 import re
 from collections.abc import Iterable, Iterator
@@ -78,7 +79,7 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(_Lexer())
         self.macros.clear()
-        self._depth = 0
+        self._within: list[list[str]] = []
         self._copies = 1  # how often the macro being replaced may use one argument
         self._budget = limits.C_MACRO_TOKENS
 
@@ -93,25 +94,29 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
     def on_error(self, file: str, line: int, message: str) -> None:
         raise Problem(message[0].lower() + message[1:])
 
-    def expand_macros(self, tokens: list[_Token], expanding_from: Any = None) -> list[_Token]:
-        if self._depth > limits.C_MACRO_DEPTH:
+    def expand_macros(self, tokens: list[_Token], within: list[str] | None = None) -> list[_Token]:
+        """`within` names the macros being replaced. pcpp forgets them when it starts an argument."""
+        is_argument = within is None
+        if len(self._within) > limits.C_MACRO_DEPTH:
             raise FatalProblem(f"C macros nest deeper than the limit of {limits.C_MACRO_DEPTH}")
-        if self._depth:
+        if self._within:
             self._spend(tokens)
-        self._depth += 1
+        self._within.append(self._within[-1] if within is None else within)
         try:
-            expanded: list[_Token] = super().expand_macros(tokens, expanding_from or [])
+            expanded: list[_Token] = super().expand_macros(tokens, self._within[-1])
         finally:
-            self._depth -= 1
-        if self._depth:
+            self._within.pop()
+        if self._within:
             self._spend(expanded)
+        if is_argument:
+            self.tokenstrip(expanded)
         return expanded
 
     def macro_expand_args(self, macro: Any, arguments: list[list[_Token]]) -> Any:
-        outer, self._copies = self._copies, max(1, len(macro.patch))
+        outer, self._copies = self._copies, max(1, len(macro.patch) + len(macro.str_patch))
         try:
             self._spend([token for argument in arguments for token in argument])
-            return super().macro_expand_args(macro, arguments)
+            return super().macro_expand_args(_with_strings(macro, arguments), arguments)
         finally:
             self._copies = outer
 
@@ -163,10 +168,9 @@ class CMacros:
             return " ".join(text.split()) if _is_plain(text) else _joined(_tokens(text))
         if location.file != self._file:
             self._file = location.file
-            escaped = location.file.replace("\\", "\\\\").replace('"', '\\"')
-            self._engine.define(_tokens(f'__FILE__ "{escaped}"'))
+            self._engine.define(_tokens(f'__FILE__ "{_escaped(location.file)}"'))
         self._engine.linemacrodepth = 0
-        tokens = self._engine.expand_macros(_tokens(text, location.line))
+        tokens = self._engine.expand_macros(_tokens(text, location.line), [])
         replaced = _joined(tokens)
         if replaced.count("(") > replaced.count(")"):
             self._check_calls([token for token in tokens if token.type != "blank"])
@@ -188,6 +192,23 @@ def macro_name(text: str) -> str:
     return match[0]
 
 
+def _with_strings(macro: Any, arguments: list[list[_Token]]) -> Any:
+    """A macro with its #parameters filled in. pcpp would double the backslash of a gas parameter."""
+    filled = copy.copy(macro)
+    filled.value, filled.str_patch = macro.value[:], []
+    for argument, position in macro.str_patch:
+        text = _joined(
+            _Token("string", _escaped(token.value)) if token.type == "string" else token
+            for token in arguments[argument]
+        )
+        filled.value[position] = _Token("string", f'"{text}"')
+    return filled
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"')
+
+
 def _is_plain(text: str) -> bool:
     return text.isascii() and '"' not in text and "'" not in text
 
@@ -200,14 +221,20 @@ def _pasted(tokens: list[_Token]) -> Iterator[str]:
 
 
 def _joined(tokens: Iterable[_Token]) -> str:
-    """The text of tokens, with one blank for each run of them, and where two words would fuse."""
+    """The text of tokens, with one blank for each run of them, and where two would fuse."""
     parts = []
-    previous: str | None = "blank"
+    previous = _Token("blank", " ")
     for token in tokens:
-        if token.type == "seam" or token.type == previous == "blank":
+        if token.type == "seam" or token.type == previous.type == "blank":
             continue
-        if previous in _WORDS and token.type in _WORDS and token.value[0] != ".":
+        if token.type in _WORDS and _would_fuse(previous, token):
             parts.append(" ")
         parts.append(token.value)
-        previous = token.type
+        previous = token
     return "".join(parts).rstrip(" ")
+
+
+def _would_fuse(previous: _Token, word: _Token) -> bool:
+    if previous.value == ".":
+        return word.value[0].isdigit()
+    return previous.type in _WORDS and word.value[0] != "."

@@ -19,7 +19,7 @@ _TYPES: dict[str, Literal["none", "function", "object"]] = {
     **dict.fromkeys(("gnu_unique_object", "tls_object", "STT_TLS"), "object"),
     **dict.fromkeys(("notype", "STT_NOTYPE"), "none"),
 }
-_TYPE = re.compile(rf'({NAME})\s*,?\s*[@%"]?(\w+)"?')
+_TYPE = re.compile(rf'({NAME})\s*+,?\s*+[@%"]?(\w+)"?')
 _SECTION_FLAGS = re.compile(r"[aewxoMSTGRy?]*")
 _SECTION_TYPE = re.compile(r'[@%"](\w+)"?')
 _SECTION_TYPES = ("progbits", "nobits", "note", "init_array", "fini_array", "preinit_array")

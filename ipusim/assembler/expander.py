@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import attrs
 
 from ipusim.assembler import limits, macros, scanner
+from ipusim.assembler.budget import Budget, cost
 from ipusim.assembler.conditions import Conditions
 from ipusim.assembler.diagnostics import note
 from ipusim.assembler.grammar import parse_expression
@@ -40,7 +41,7 @@ _CONDITIONALS = frozenset(
 )
 _MACRO_ENDS = (".endm", ".endmacro")
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
-_TWO_TEXTS = re.compile(rf"((?:{STRING}|[^,])*+),(.*)")
+_TWO_TEXTS = re.compile(rf"((?:{STRING}?|[^,])*+),(.*)")
 _TWO_STRINGS = re.compile(rf"({STRING})\s*,\s*({STRING})")
 _VARIABLE = re.compile(rf"({scanner.NAME})\s*,\s*")
 
@@ -63,7 +64,7 @@ class Expander:
         self._frames: list[_Frame] = []
         self._conditions = Conditions(".")
         self._calls = 0
-        self._budget = limits.EXPANDED_STATEMENTS
+        self._budget = Budget()
         self._alternate_syntax = False
         self._directives: dict[str, Callable[[Statement], None]] = {
             ".macro": self._define,
@@ -89,7 +90,7 @@ class Expander:
         return [*self._directives, *sorted(_CONDITIONALS)]
 
     def expand(self, lines: Iterable[Line]) -> Iterator[Statement]:
-        self._frames.append(_Frame(_statements(lines)))
+        self._frames.append(_Frame(self._statements(lines)))
         while self._frames:
             statement = next(self._frames[-1].statements, None)
             if statement is None:
@@ -114,7 +115,7 @@ class Expander:
             directive(statement)
         elif "}" in statement.arguments and name[:1].isalpha():
             instruction, *rest = scanner.split_at_brace(statement)
-            self._spend(sum(len(part.text) for part in rest) // limits.CHARACTERS_PER_STATEMENT)
+            self._budget.spend(cost(rest[-1].text) - 1)
             self._frames.append(_Frame(iter(rest)))
             return (instruction,)
         else:
@@ -192,7 +193,7 @@ class Expander:
                 f"macro calls are nested deeper than the limit of {limits.MACRO_DEPTH}; "
                 f"does {macro.name} call itself without end?"
             )
-        self._spend(len(macro.parameters))
+        self._budget.spend(len(macro.parameters))
         try:
             values = macros.read_arguments(macro, self._reader(statement.arguments))
         except Problem as problem:
@@ -207,9 +208,9 @@ class Expander:
         count = self._number(statement.arguments)
         if count < 0:
             raise Problem(f"the count is negative: {count}", operand=0)
-        self._spend(len(body))
+        self._budget.spend(len(body))
         filled = list(self._filled(body, {}))
-        self._spend(max(count - 1, 0) * sum(_cost(part.text) for part in filled))
+        self._budget.spend(max(count - 1, 0) * sum(cost(part.text) for part in filled))
         self._enter(itertools.chain.from_iterable(itertools.repeat(filled, count if filled else 0)))
 
     def _iterate(self, statement: Statement) -> None:
@@ -224,7 +225,7 @@ class Expander:
             values = list(reader.argument(keep_quotes=True) or "")
             if not reader.at_end:
                 raise Problem(".irpc takes one word or string", word=reader.rest)
-        self._spend(len(body) + len(values))
+        self._budget.spend(len(body) + len(values))
         calls = str(self._calls)
         passes = (self._filled(body, {variable[1]: value, "@": calls}) for value in values)
         self._enter(itertools.chain.from_iterable(passes))
@@ -246,18 +247,19 @@ class Expander:
                 location = Location(location.file, location.line, location.text, call, macro)
             try:
                 text = macros.substitute(text, values) if "\\" in text else text
-                self._spend(_cost(text))
+                self._budget.spend_on(text, substituted=text != statement.text)
             except FatalProblem as problem:
                 self._reporter.error(attrs.evolve(statement, location=location), problem)
             yield from scanner.statements(text, location, statement.register_names)
 
-    def _spend(self, statements: int) -> None:
-        self._budget -= statements
-        if self._budget < 0:
-            raise FatalProblem(
-                "macros and repetitions expand to more than the limit of "
-                f"{limits.EXPANDED_STATEMENTS:,} statements"
-            )
+    def _statements(self, lines: Iterable[Line]) -> Iterator[Statement]:
+        for line in lines:
+            statements = scanner.statements(line.text, line.location, line.register_names)
+            try:
+                self._budget.spend(len(statements))
+            except FatalProblem as problem:
+                self._reporter.error(line, problem)
+            yield from statements
 
     def _enter(self, statements: Iterator[Statement]) -> None:
         self._frames.append(_Frame(statements, self._conditions.depth))
@@ -276,7 +278,7 @@ class Expander:
     def _include(self, statement: Statement) -> None:
         path, content = self._inputs.find_quoted(string_text(statement.arguments), statement)
         lines = self._inputs.lines(path, content, statement.location, c=False)
-        self._frames.append(_Frame(_statements(lines)))
+        self._frames.append(_Frame(self._statements(lines)))
 
     def _set_syntax(self, statement: Statement) -> None:
         self._alternate_syntax = statement.name.lower() == ".altmacro"
@@ -288,12 +290,3 @@ class Expander:
         if name != ".warning":
             raise problem
         self._reporter.warn(statement, problem)
-
-
-def _statements(lines: Iterable[Line]) -> Iterator[Statement]:
-    for line in lines:
-        yield from scanner.statements(line.text, line.location, line.register_names)
-
-
-def _cost(text: str) -> int:
-    return 1 + text.count(";") + len(text) // limits.CHARACTERS_PER_STATEMENT

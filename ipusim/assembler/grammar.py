@@ -70,10 +70,10 @@ _END = f"(?!{NAME_TAIL})"
 _PREFIXES = {**UNARY, "(": GROUP}
 
 _atom = (
-    _token(rf"(?:0|[1-9]\d*)[bf]{_END}")  # the nearest numeric label, back or forward
+    _token(rf"(?!\.\d)(?:{NAME})", lambda text: text.strip('"'))
+    | _token(rf"(?:0|[1-9]\d*)[bf]{_END}")  # the nearest numeric label, back or forward
     | _token(rf"(?:{REAL})(?=h?{_END})", _refuse_real)
     | _token(rf"\d\w*|{CHARACTER}", lambda text: signed(integer_value(text.rstrip("UL"))))
-    | _token(NAME, lambda text: text.strip('"'))
 ).set_name("a value")
 _term = (
     _token(_any_of(_PREFIXES), _PREFIXES.get)[...] + _atom + _token(r"\)", lambda _: END_GROUP)[...]

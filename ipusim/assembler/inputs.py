@@ -105,5 +105,5 @@ def _neighbours(name: str, folders: Sequence[Path]) -> Iterator[str]:
         except (OSError, ValueError):
             continue
         with entries:
-            others = (str(Path(name).parent / entry.name) for entry in entries)
+            others = (str(Path(name).parent / entry.name) for entry in entries if entry.is_file())
             yield from (other for other in others if other != name)

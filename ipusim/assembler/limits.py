@@ -10,8 +10,7 @@ C_MACRO_DEPTH = 100
 C_MACRO_TOKENS = 1_000_000  # scanned again after a replacement
 
 MACRO_DEPTH = 20  # as in Graphcore's assembler
-EXPANDED_STATEMENTS = 500_000
-CHARACTERS_PER_STATEMENT = 32  # a longer statement counts as several
+STATEMENTS = 500_000  # read or expanded; one that is long or intricate counts as several
 
 PARENTHESES = 100
 SYMBOL_DEPTH = 100  # of symbols that are defined by other symbols

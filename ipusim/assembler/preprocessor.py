@@ -13,6 +13,7 @@ from ipusim.assembler.register_names import RegisterNames
 from ipusim.assembler.reporter import Problem, Reporter
 from ipusim.assembler.scanner import Line
 from ipusim.assembler.source import Location
+from ipusim.files import bundled
 from ipusim.isa.arch import Arch
 
 _DIRECTIVE = re.compile(r"#\s*(\w*)\s*(.*)", re.ASCII | re.DOTALL)
@@ -46,6 +47,10 @@ def preprocess(
     preprocessor.run(inputs.lines(path, content, None, c=True))
     reporter.check()
     return preprocessor.output
+
+
+def _is_ours(location: Location) -> bool:
+    return Path(location.file).is_relative_to(bundled("asm"))
 
 
 class _Preprocessor:
@@ -128,8 +133,10 @@ class _Preprocessor:
     def _define(self, line: Line, definition: str) -> None:
         earlier = self._macros.spelling(macro_name(definition))
         name, body = self._macros.define(definition)
-        if earlier and earlier != self._macros.spelling(name) and name in self._defined_at:
-            notes = [note("it was defined here", self._defined_at[name])]
+        place = self._defined_at.get(name)
+        # Our stand-ins for the SDK's headers need not spell a value as the SDK does.
+        if earlier and earlier != self._macros.spelling(name) and place and not _is_ours(place):
+            notes = [note("it was defined here", place)]
             message = f"{name} is redefined; #undef it first if that is meant"
             self._reporter.warn(line, Problem(message, word=name, notes=notes))
         self._defined_at[name] = line.location

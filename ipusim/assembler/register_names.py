@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from ipusim.isa.registers import register_named
 
 _CANDIDATE = re.compile(r"\$?([A-Za-z_]\w*)(:\d+)?")
-_MOST_REMEMBERED = 512  # the latest; each change makes a new mapping, so its size must be bounded
+# Each change makes a new mapping. Past this many entries in all, lines go without names.
+_MOST_ENTRIES = 500_000
 _LONGEST_CHAIN = 8
 
 
@@ -15,19 +16,20 @@ class RegisterNames:
         self._candidates: dict[str, tuple[str, str]] = {}  # a name, and the end of a group
         self._in_force: Mapping[str, str] = {}
         self._changed = False
+        self._entries = 0
 
     def define(self, name: str, body: str | None) -> None:
         self._changed |= self._candidates.pop(name, None) is not None
         if match := _CANDIDATE.fullmatch(body or ""):
             self._candidates[name] = match[1], match[2] or ""
             self._changed = True
-            if len(self._candidates) > _MOST_REMEMBERED:
-                del self._candidates[next(iter(self._candidates))]
 
     def in_force(self) -> Mapping[str, str]:
         """The same mapping each time, for as long as it is right."""
         if self._changed:
-            names = {name: found for name in self._candidates if (found := self._register(name))}
+            self._entries += len(self._candidates)
+            candidates = self._candidates if self._entries <= _MOST_ENTRIES else ()
+            names = {name: found for name in candidates if (found := self._register(name))}
             self._in_force = self._in_force if names == self._in_force else names
             self._changed = False
         return self._in_force
