@@ -52,6 +52,7 @@ class Code:
         earlier, self._bundle = self._bundle, _Bundle(statement)
         if earlier:
             self._place([None, None])
+        if earlier and len(earlier.words) <= 2:  # or else its third instruction has been reported
             raise Problem(
                 "the bundle before this one has no }",
                 notes=[note("it starts here", earlier.opened.location)],

@@ -95,7 +95,7 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         raise Problem(message[0].lower() + message[1:])
 
     def expand_macros(self, tokens: list[_Token], within: list[str] | None = None) -> list[_Token]:
-        """`within` names the macros being replaced. pcpp forgets them when it starts an argument."""
+        """`within` names the macros being replaced, which pcpp forgets for an argument."""
         is_argument = within is None
         if len(self._within) > limits.C_MACRO_DEPTH:
             raise FatalProblem(f"C macros nest deeper than the limit of {limits.C_MACRO_DEPTH}")
@@ -193,7 +193,7 @@ def macro_name(text: str) -> str:
 
 
 def _with_strings(macro: Any, arguments: list[list[_Token]]) -> Any:
-    """A macro with its #parameters filled in. pcpp would double the backslash of a gas parameter."""
+    """A macro with its #parameters filled in. pcpp would double a gas parameter's backslash."""
     filled = copy.copy(macro)
     filled.value, filled.str_patch = macro.value[:], []
     for argument, position in macro.str_patch:

@@ -39,6 +39,7 @@ _NEGATED = (".ifnb", ".ifnc", ".ifnes", ".ifndef", ".ifnotdef")
 _CONDITIONALS = frozenset(
     {*_COMPARISONS, *_NEGATED, ".ifb", ".ifc", ".ifeqs", ".ifdef", ".else", ".endif"}
 )
+_NAMES_PER_STATEMENT = 8
 _MACRO_ENDS = (".endm", ".endmacro")
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _TWO_TEXTS = re.compile(rf"((?:{STRING}?|[^,])*+),(.*)")
@@ -63,6 +64,8 @@ class Expander:
         self._reporter = reporter
         self._frames: list[_Frame] = []
         self._conditions = Conditions(".")
+        # By the identities of two mappings, which it also holds so that none is used again.
+        self._merged_names: dict[tuple[int, int], tuple[Mapping[str, str], ...]] = {}
         self._calls = 0
         self._budget = Budget()
         self._alternate_syntax = False
@@ -114,13 +117,17 @@ class Expander:
         elif directive := self._directives.get(name):
             directive(statement)
         elif "}" in statement.arguments and name[:1].isalpha():
-            instruction, *rest = scanner.split_at_brace(statement)
-            self._budget.spend(cost(rest[-1].text) - 1)
-            self._frames.append(_Frame(iter(rest)))
-            return (instruction,)
+            return (self._before_brace(statement),)
         else:
             return (statement,)
         return ()
+
+    def _before_brace(self, statement: Statement) -> Statement:
+        """What stands before a `}` in a statement. The rest will be read next."""
+        first, *rest = scanner.split_at_brace(statement)
+        self._budget.spend(sum(cost(part.text) - 1 for part in rest))
+        self._frames.append(_Frame(iter(rest)))
+        return first
 
     def _conditional(self, statement: Statement, name: str) -> None:
         def test() -> bool:
@@ -197,11 +204,16 @@ class Expander:
         try:
             values = macros.read_arguments(macro, self._reader(statement.arguments))
         except Problem as problem:
-            problem.notes += (note(f"{macro.name} is defined here", macro.location),)
-            raise
+            if not (problem.word or "").startswith("}"):
+                problem.notes += (note(f"{macro.name} is defined here", macro.location),)
+                raise
+            message = f"this }} would be an argument of {macro.name}; put a ; before it"
+            self._reporter.error(statement, Problem(message, word="}"))
+            self._frames.append(_Frame(iter([self._before_brace(statement)])))
+            return
         values["@"] = str(self._calls)
         self._calls += 1
-        self._enter(self._filled(macro.body, values, statement.location, macro.name))
+        self._enter(self._filled(macro.body, values, statement, macro.name))
 
     def _repeat(self, statement: Statement) -> None:
         body = self._body(statement, _REPEATS, [".endr"])
@@ -237,20 +249,35 @@ class Expander:
         self,
         body: Sequence[Statement],
         values: Mapping[str, str],
-        call: Location | None = None,
+        call: Statement | None = None,
         macro: str | None = None,
     ) -> Iterator[Statement]:
         """A body with its parameters replaced. That may change where its statements begin."""
         for statement in body:
-            text, location = statement.text, statement.location
-            if call:
-                location = Location(location.file, location.line, location.text, call, macro)
+            text, location, names = statement.text, statement.location, statement.register_names
             try:
+                if call:
+                    location = Location(
+                        location.file, location.line, location.text, call.location, macro
+                    )
+                    names = self._both(call.register_names, names)
                 text = macros.substitute(text, values) if "\\" in text else text
                 self._budget.spend_on(text, substituted=text != statement.text)
             except FatalProblem as problem:
                 self._reporter.error(attrs.evolve(statement, location=location), problem)
-            yield from scanner.statements(text, location, statement.register_names)
+            yield from scanner.statements(text, location, names)
+
+    def _both(self, at_call: Mapping[str, str], in_body: Mapping[str, str]) -> Mapping[str, str]:
+        """A macro's line knows registers by the caller's names too."""
+        if at_call is in_body:
+            return in_body
+        key = id(at_call), id(in_body)
+        if key not in self._merged_names:
+            merged = {**at_call, **in_body}
+            self._budget.spend(len(merged) // _NAMES_PER_STATEMENT)
+            same = next((each for each in (at_call, in_body) if each == merged), merged)
+            self._merged_names[key] = same, at_call, in_body
+        return self._merged_names[key][0]
 
     def _statements(self, lines: Iterable[Line]) -> Iterator[Statement]:
         for line in lines:

@@ -118,7 +118,7 @@ def unexpected(rest: str, wanted: str) -> Problem:
     """The problem with text that goes on as `rest`, where `wanted` should have come."""
     found = re.search(rf"[$\\]?{NAME_TAIL}+|\S", rest, re.ASCII)
     if not found:
-        return Problem(f"expected {wanted}")
+        return Problem(f"expected {wanted}, but nothing follows")
     word = found[0]
     if word[0] == "\\":
         return Problem(

@@ -8,7 +8,10 @@ from decimal import Decimal
 from ipusim.assembler.reporter import Problem, abridged
 from ipusim.assembler.scanner import CHARACTER, NAME, STRING
 
-REAL = r"0[xX][0-9a-fA-F]*+\.?[0-9a-fA-F]*+[pP][-+]?\d+|(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?"
+REAL = (
+    r"0[xX][0-9a-fA-F]*+\.?[0-9a-fA-F]*+[pP][-+]?\d+"
+    r"|(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?"
+)
 
 _INTEGER = re.compile(
     r"0[xX](?P<x>[0-9a-fA-F]+)|0[bB](?P<b>[01]+)|(?P<o>0[0-7]*)|(?P<d>[1-9][0-9]{0,99})"

@@ -165,8 +165,7 @@ def read_arguments(macro: Macro, reader: ArgumentReader) -> dict[str, str]:
 
 def _too_many(macro: Macro, rest: str) -> Problem:
     names = ", ".join(parameter.name for parameter in macro.parameters) or "none"
-    hint = "; put ; between the call and its }" if rest.startswith("}") else ""
-    return Problem(f"too many arguments for {macro.name}, which takes {names}{hint}", word=rest)
+    return Problem(f"too many arguments for {macro.name}, which takes {names}", word=rest)
 
 
 def read_list(reader: ArgumentReader) -> list[str]:

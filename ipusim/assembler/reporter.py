@@ -45,6 +45,7 @@ class Reporter:
     def __init__(self, *, silent: bool = False) -> None:
         self._silent = silent
         self.diagnostics: list[Diagnostic] = []
+        self._said: set[tuple[str, int, str]] = set()
         self._counts = {"error": 0, "warning": 0}
         self._reports = {"error": 0, "warning": 0}
 
@@ -68,17 +69,19 @@ class Reporter:
         return self._counts[severity] >= limits.ERRORS or self._reports[severity] >= _MOST_REPORTS
 
     def _add(self, line: Line, problem: Problem, severity: Literal["error", "warning"]) -> None:
-        if self._silent:
+        self._reports[severity] += not self._silent
+        # A line of a macro would say the same at each call.
+        said = line.location.file, line.location.line, problem.message
+        if self._silent or said in self._said:
             return
+        self._said.add(said)
+        self._counts[severity] += 1
         column, length, expanded = _trace(line, _span(line, problem))
-        notes = (note(f"this expands to: {abridged(line.text)}"),) if expanded else ()
-        diagnostic = Diagnostic(
-            problem.message, line.location, severity, column, length, notes + problem.notes
+        expansion = [note(f"this expands to: {abridged(line.text)}")] if expanded else []
+        notes = (*expansion, *problem.notes)
+        self.diagnostics.append(
+            Diagnostic(problem.message, line.location, severity, column, length, notes)
         )
-        self._reports[severity] += 1
-        if diagnostic not in self.diagnostics:
-            self.diagnostics.append(diagnostic)
-            self._counts[severity] += 1
 
 
 def abridged(text: str) -> str:

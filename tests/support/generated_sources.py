@@ -1,8 +1,10 @@
 """Random sources for the two macro layers. Each generator takes a `random.Random`."""
 
-BINARY = "+ - * / % << >> | & ^ == != < <= > >= && ||".split()
-ASSEMBLER_NUMBERS = "0 1 2 7 255 017 0x1F 0b101 'a' '\\n' 12U 3ULL 0x7fffffffffffffff".split()
-C_NUMBERS = "0 1 2 7 255 017 0x1F 0b101 'a' 1u 12U 3ULL 5l 0xffffffffffffffff MISSING".split()
+words = str.split
+
+BINARY = words("+ - * / % << >> | & ^ == != < <= > >= && ||")
+ASSEMBLER_NUMBERS = words("0 1 2 7 255 017 0x1F 0b101 'a' '\\n' 12U 3ULL 0x7fffffffffffffff")
+C_NUMBERS = words("0 1 2 7 255 017 0x1F 0b101 'a' 1u 12U 3ULL 5l 0xffffffffffffffff MISSING")
 
 
 def expression(rng, atoms, operators=(*BINARY, "!", "<>"), depth=3, ternary=False):
@@ -45,7 +47,7 @@ def c_conditions(rng):
 
 
 ARGUMENTS = [
-    *"1 x a.b .Lfoo -2 (3) a0:1 4+5 x@y 6%2 'q' 1f 0x10 ~7 1.5 <<".split(),
+    *words("1 x a.b .Lfoo -2 (3) a0:1 4+5 x@y 6%2 'q' 1f 0x10 ~7 1.5 <<"),
     *['"a b"', '""', '"1, 2"', "(1 + 2)", "( a, b )", "8 * 9", "p - q", "a == b", ""],
 ]
 
@@ -62,7 +64,9 @@ def macro_call(rng):
     call = ""
     for _ in range(rng.randint(0, len(names) + (rng.random() < 0.1))):
         keyword = f"{rng.choice(names)}=" if rng.random() < 0.15 and not variadic else ""
-        call += rng.choice([" ", ",", " , ", "  "] if call else [" "]) + keyword + rng.choice(choices)
+        call += (
+            rng.choice([" ", ",", " , ", "  "] if call else [" "]) + keyword + rng.choice(choices)
+        )
     body = "|".join(uses)
     return f'.data\n.macro m {heading}\n.ascii "[{body}]\\@"\n.endm\nm{call}\n'
 
@@ -76,14 +80,18 @@ class _Program:
 
     def value(self, names):
         atoms = ["0", "1", "2", "3", "n", *(f"(\\{name})" for name in names)]
-        return expression(self.rng, atoms, "+ - * & | == < && ||".split(), depth=1)
+        return expression(
+            self.rng, atoms, ["+", "-", "*", "&", "|", "==", "<", "&&", "||"], depth=1
+        )
 
     def block(self, names, depth):
         return [line for _ in range(self.rng.randint(1, 3)) for line in self.item(names, depth)]
 
     def item(self, names, depth):
         rng = self.rng
-        kinds = ["data", "data", "set", "call", "exit"] + ["if", "rept", "irp", "irpc"] * bool(depth)
+        kinds = ["data", "data", "set", "call", "exit"] + ["if", "rept", "irp", "irpc"] * bool(
+            depth
+        )
         kind, variable = rng.choice(kinds), f"v{depth}"
         if kind == "set":
             return [rng.choice(["n = ({}) & 7", ".set n, ({}) & 7"]).format(self.value(names))]
@@ -131,17 +139,31 @@ def macro_program(rng):
 
 DATA = [
     *(".byte {b}, {b}", ".short {b}", ".2byte -{b}", ".value {n}", ".long {n} << 20", ".int -{n}"),
-    *(".4byte 2f - 1b", ".8byte -{n}", ".dc.b {b}", ".dc.l {n}", ".dc {n}", ".octa 0x{b}" + "a" * 20),
+    *(
+        ".4byte 2f - 1b",
+        ".8byte -{n}",
+        ".dc.b {b}",
+        ".dc.l {n}",
+        ".dc {n}",
+        ".octa 0x{b}" + "a" * 20,
+    ),
     *(".float {f}, {f}", ".single {f}", ".double {f}", ".dc.s {f}", ".dcb.d {n}, {f}"),
     *('.ascii "a\\n\\101\\x4a" "b;#"', '.asciz "\\"\\\\", ""', '.string "é\\0\\t"'),
     *(".uleb128 {b} << {n}", ".sleb128 -{b} << {n}", ".sleb128 {b}", ".uleb128 -{n}"),
-    *(".zero {n}", ".space {n}, {b}", ".skip {n}", ".fill {n}", ".fill {n}, {s}, -{b}", ".ds.l {n}"),
+    *(
+        ".zero {n}",
+        ".space {n}, {b}",
+        ".skip {n}",
+        ".fill {n}",
+        ".fill {n}, {s}, -{b}",
+        ".ds.l {n}",
+    ),
     *(".ds {n}", ".dcb.w {n}, {b}", ".org . + {n}, {b}", ". = . + {n}", ".space (. - 1b) & 7"),
     *(".align {p}", ".balign {p}, {b}", ".balign {p}, , {n} + 1", ".p2align {s} / 2, {b}, 5"),
     *(".balign 2; .balignw 8, {b}", ".align 4; .p2alignl 4, {b}"),
     *(".pushsection .other; .byte 1; .popsection", ".text; .byte 2; .previous"),
 ]
-FLOATS = "1.5 -0.1 3 1e10 .25e-3 1e-42 1e39 -inf nan 0x1.8p3 16777217.0000000001 5.".split()
+FLOATS = words("1.5 -0.1 3 1e10 .25e-3 1e-42 1e39 -inf nan 0x1.8p3 16777217.0000000001 5.")
 
 
 def data_program(rng):
@@ -158,7 +180,7 @@ def data_program(rng):
 
 
 C_PIECES = [
-    *"A B C x y 1 2b 1.0h 0x1e+A $A $x:1 .A \\x\\() + , 'A' \"A\"".split(),
+    *words("A B C x y 1 2b 1.0h 0x1e+A $A $x:1 .A \\x\\() + , 'A' \"A\""),
     *("F(x)", "F(A)_", "G(x, y)", "G(,B)", "F(F(1))", "V()", "V(1, B)", "S(x  + y)", "/* A */"),
 ]
 
