@@ -223,10 +223,10 @@ WORKER_FUNCTION SCALED(half, float)
   // A scale that a half holds exactly, such as -1 or 0.125, gives the same sums through the loop
   // for half scales, which is twice as fast. Its bits decide, since converting it might trap.
 .Lmixed_wide:
-  mov $row, $scale
-  shl $test, $row, 32 - EXTRA_FLOAT_DIGITS
+  mov $slice, $scale
+  shl $test, $slice, 32 - EXTRA_FLOAT_DIGITS
   brnz $test, .Lwidening_wide
-  shl $test, $row, 1
+  shl $test, $slice, 1
   shr $test, $test, 24
   sub $test, $test, LEAST_HALF_EXPONENT
   cmpult $test, $test, HALF_EXPONENTS

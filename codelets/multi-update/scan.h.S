@@ -33,45 +33,57 @@
 #define test     m10
 #define link     m11
 
-// Load all of the registers down to $rowBytes, for elements of _size bytes. The workers divide the
-// table's rows, not the indices, so no two ever write one word. One with nothing to do exits.
+// $row = the row that $index names, counted from $table, and $test = whether this worker owns it.
+.macro LOOK_UP_ROW
+  ld32 $row, $offsets, $index
+  sub $row, $row, $first
+  cmpult $test, $row, $rows  // a row before the first has wrapped round, and fails too
+.endm
+
+// Load all of the registers down to $rowBytes, for elements of _size bytes, and find the first $row
+// to update, or exit if there is none. The workers divide the table's rows, not the indices, so no
+// two ever write one word.
 .macro TAKE_SHARE _size
   ld32 $index, $mvertex_base, OFFSET_COUNT / 4
   brnzdec $index, 2f
 1:
   exitz $mzero
 2:
-  WORKER_ID $row
+  WORKER_ID $table
   ld32 $test, $mvertex_base, SHARE / 4
-  mul $row, $row, $test
+  mul $table, $table, $test  // in rows, until it is known to be needed
   ld32 $rows, $mvertex_base, ROW_COUNT / 4
-  sub $rows, $rows, $row
+  sub $rows, $rows, $table
   brneg $rows, 1b
   min $rows, $rows, $test
   ld32 $first, $mvertex_base, FIRST_ROW / 4
-  add $first, $first, $row
+  add $first, $first, $table
 
   ldz16 $rowBytes, $mvertex_base, ROW_LENGTH / 2
   mul $rowBytes, $rowBytes, \_size
-#ifdef VECTOR_AVAIL_SCALED_PTR64
-  ldz16 $table, $mvertex_base, TABLE / 2
-  shl $table, $table, 3
-#else
-  ld32 $table, $mvertex_base, TABLE / 4
-#endif
-  mul $row, $row, $rowBytes
-  add $table, $table, $row
-
   ld32 $slices, $mvertex_base, SLICES / 4
   ld32 $offsets, $mvertex_base, OFFSETS / 4
   ldz8 $test, $mvertex_base, IS_SORTED
   brz $test, 3f
   call $link, multi_update_narrow
 3:
+  LOOK_UP_ROW
+  brnz $test, 4f
+  brnzdec $index, 3b
+  exitz $mzero
+4:
+#ifdef VECTOR_AVAIL_SCALED_PTR64
+  ldz16 $test, $mvertex_base, TABLE / 2
+  shl $test, $test, 3
+#else
+  ld32 $test, $mvertex_base, TABLE / 4
+#endif
+  mul $table, $table, $rowBytes
+  add $table, $table, $test
 .endm
 
 // Run the code up to END_ROWS for each index that names one of this worker's rows, from the last
-// to the first, with $row counted from $table. Enter by a branch to _entry.
+// to the first. Enter by a branch to _entry, with the first $row in hand.
 //
 // The last store of a row must wait a cycle for its arithmetic, and the branch that closes the
 // loop fills that cycle. So the store, _store, stands at the top of the loop, and once more after.
@@ -79,18 +91,17 @@
 .align 8
 \_entry\()_store:
   \_store
-\_entry:
-  ld32 $row, $offsets, $index
-  sub $row, $row, $first
-  cmpult $test, $row, $rows  // a row before the first has wrapped round, and fails too
+\_entry\()_next:
+  LOOK_UP_ROW
   brz $test, \_entry\()_skip
+\_entry:
 
   .macro END_ROWS _last_step:vararg
     { brnzdec $index, \_entry\()_store; \_last_step; }
     \_store
     exitz $mzero
   \_entry\()_skip:
-    brnzdec $index, \_entry
+    brnzdec $index, \_entry\()_next
     exitz $mzero
     .purgem END_ROWS
   .endm
@@ -99,7 +110,7 @@
 // Sorted offsets put a worker's rows side by side. multi_update_narrow moves $offsets, $slices and
 // $index to cover that run alone, or exits if it is empty.
 
-#define end    m5  // in place of $rows, for the while
+#define end    m5  // in place of $rows, meanwhile
 #define count  m1
 #define before m7
 #define after  m8
@@ -107,6 +118,7 @@
 
 // Move _pointer past those of the _count words there that are below _bound.
 .macro SKIP_BELOW _pointer, _count, _bound
+  brz \_count, 3f
 1:
   shr $step, \_count, 1
   ld32 $test, \_pointer, $step
@@ -117,6 +129,7 @@
 2:
   shr \_count, \_count, 1
   brnz \_count, 1b
+3:
 .endm
 
 WORKER_FUNCTION multi_update_narrow
@@ -139,9 +152,10 @@ WORKER_FUNCTION multi_update_narrow
   exitz $mzero
 
 .Linside:
-  shl $after, $before, 2
+  add $after, $before, 1
+  sub $count, $count, $after
+  shl $after, $after, 2
   add $after, $after, $offsets
-  sub $count, $count, $before
   SKIP_BELOW $after, $count, $end
   SKIP_BELOW $offsets, $before, $first
 

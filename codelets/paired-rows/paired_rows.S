@@ -31,11 +31,11 @@
 #define RPT_BODY 256  // bundles, at most
 
 // The vertex state, in words: two sides of three fields.
-#define LEFT      0
-#define RIGHT     3
-#define VALUES    0
-#define ROW_COUNT 1
-#define SUMS      2
+#define LEFT_FIELDS  0
+#define RIGHT_FIELDS 3
+#define VALUES       0
+#define ROW_COUNT    1
+#define SUMS         2
 
 #define worker   m0
 #define lane     m1
@@ -130,21 +130,21 @@
 
 // SUM_LANES, if the machine has room for the settings.
 .macro SIDE _name, _side, _lookahead, _unroll
-.if \_lookahead < 0 || \_lookahead > PLACES
-  .error "\_name lookahead \_lookahead: the registers that the sums leave hold 0 to 4 loads"
-.elseif \_unroll < 1 || \_unroll > RPT_BODY / PLACES / (1 + !\_lookahead)
-  .error "\_name unroll \_unroll: the body of an rpt holds 1 to 64 rows, or 32 with no lookahead"
+.if (\_lookahead) < 0 || (\_lookahead) > PLACES
+  .error "\_name\()_LOOKAHEAD is \_lookahead, but the registers beside the sums hold 0 to 4 loads"
+.elseif (\_unroll) < 1 || (\_unroll) > RPT_BODY / PLACES / (1 + !(\_lookahead))
+  .error "\_name\()_UNROLL is \_unroll, but the body of an rpt holds 1 to 64 rows (32 at lookahead 0)"
 .else
-  SUM_LANES \_side, \_lookahead, \_unroll
+  SUM_LANES \_side, (\_lookahead), (\_unroll)
 .endif
 .endm
 
 WORKER_FUNCTION paired_rows
   WORKER_ID $worker
   mov $lane, $worker
-  SIDE left, LEFT, (LEFT_LOOKAHEAD), (LEFT_UNROLL)
+  SIDE LEFT, LEFT_FIELDS, LEFT_LOOKAHEAD, LEFT_UNROLL
   // Two workers get a lane more than the rest. On this side, let it be the other end's turn.
   sub $lane, CTXT_WORKERS - 1, $worker
-  SIDE right, RIGHT, (RIGHT_LOOKAHEAD), (RIGHT_UNROLL)
+  SIDE RIGHT, RIGHT_FIELDS, RIGHT_LOOKAHEAD, RIGHT_UNROLL
   exitz $mzero
 END_FUNCTION paired_rows

@@ -18,8 +18,8 @@ def case(values):
 
 
 def generate(draw):
-    # At the greatest length, a worker's share is more than one rpt can count on ipu1.
-    return case(draw.array("int32", draw.size("n", 0, WORKERS * 4096)))
+    longest = WORKERS * 4096  # a worker's share is then more than one rpt can count on ipu1
+    return case(draw.array("int32", draw.size("n", 0, longest, special=[0, 5, 7, longest])))
 
 
 def reference(values):
