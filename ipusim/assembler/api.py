@@ -1,6 +1,5 @@
 """Sources in, a program out. The front end is imported only when the cache has no answer."""
 
-import hashlib
 import json
 import os
 import re
@@ -76,7 +75,7 @@ def assemble_text(
         raise UsageError(f"a source is a str, not {type(source).__name__}; assemble takes paths")
     options = _Options.checked(arch, include, defines)
     content = source.encode(errors="surrogatepass")
-    translation = options.translation(_TEXT_NAME, content, options.inputs())
+    translation = options.translation(options.inputs(_TEXT_NAME, content))
     object_file = translation.to_object()
     _warn(translation.warnings)
     return load(_link([object_file], options.arch, allow_undefined))
@@ -94,7 +93,7 @@ def expand(
 ) -> str:
     """The text of a source after both macro layers, a statement a line."""
     options = _Options.checked(arch, include, defines)
-    translation = options.translation(str(path), _read(Path(path)), options.inputs())
+    translation = options.translation(options.inputs(str(path), _read(Path(path))))
     text = translation.to_text()
     _warn(translation.warnings)
     return text
@@ -114,18 +113,17 @@ class _Options:
             {name: _definition(name, value) for name, value in (defines or {}).items()},
         )
 
-    def inputs(self) -> Inputs:
-        return Inputs(self.search_path)
+    def inputs(self, path: str, content: bytes) -> Inputs:
+        return Inputs(path, content, self.search_path)
 
-    def cache_key(self, path: Path, content: bytes) -> str:
-        source = [str(path), hashlib.sha256(content).hexdigest()]
+    def cache_key(self, path: Path) -> str:
         options = [self.arch.name, [*map(str, self.search_path)], self.defines]
-        return json.dumps(["object", source, options])
+        return json.dumps(["object", str(path), options])
 
-    def translation(self, name: str, content: bytes, inputs: Inputs) -> "Translation":
+    def translation(self, inputs: Inputs) -> "Translation":
         from ipusim.assembler.translation import Translation
 
-        return Translation(name, content, self.arch, self.defines, inputs)
+        return Translation(inputs, self.arch, self.defines)
 
 
 def _listed(paths: Paths) -> list[Path]:
@@ -157,11 +155,11 @@ def _object(path: Path, options: _Options) -> ObjectFile:
         from ipusim.assembler.elf.reader import read_elf
 
         return read_elf(content, str(path))
-    key = options.cache_key(path, content)
-    assembled = object_cache.load(key, options.inputs())
+    key = options.cache_key(path)
+    assembled = object_cache.load(key, options.inputs(str(path), content))
     if assembled is None:
-        inputs = options.inputs()
-        translation = options.translation(str(path), content, inputs)
+        inputs = options.inputs(str(path), content)
+        translation = options.translation(inputs)
         assembled = Assembled(translation.to_object(), tuple(translation.warnings))
         object_cache.store(key, inputs, assembled)
     _warn(assembled.warnings)

@@ -88,7 +88,7 @@ def _adjacent_strings(text: str) -> bytes:
 
 def _leb128(unit: Unit, operands: Operands, *, signed: bool) -> None:
     for index in range(len(operands)):
-        value = operands.number(index, reach=Reach.SECTION)
+        value = operands.eventual_number(index)
         value = value if signed else value % (1 << 64)
         bits = (~value if value < 0 else value).bit_length() + signed
         groups = [value >> shift & 0x7F for shift in range(0, max(bits, 1), 7)]
@@ -97,7 +97,7 @@ def _leb128(unit: Unit, operands: Operands, *, signed: bool) -> None:
 
 def _repeat(unit: Unit, operands: Operands, pattern: bytes) -> None:
     """Emit a pattern as often as the first operand says."""
-    count = operands.number(0, reach=Reach.SECTION)
+    count = operands.eventual_number(0)
     if count < 0:
         raise Problem(f"the count is negative: {count}", operand=0)
     unit.sections.emit(pattern, count if pattern else 0)

@@ -14,9 +14,11 @@ from ipusim.errors import did_you_mean
 
 
 class Inputs:
-    def __init__(self, search_path: Sequence[Path]) -> None:
+    def __init__(self, path: str, content: bytes, search_path: Sequence[Path]) -> None:
+        self.path = path
+        self.content = content
         self.search_path = search_path
-        self._contents: dict[str, bytes | None] = {}  # None where there is no such file
+        self._contents: dict[str, bytes | None] = {path: content}  # None if there is no such file
         self._includes = self._bytes = self._lines = 0
 
     def fingerprint(self) -> dict[str, str | None]:

@@ -15,6 +15,7 @@ STATEMENTS = 500_000  # read or expanded; one that is long or intricate counts a
 PARENTHESES = 100
 SYMBOL_DEPTH = 100  # of symbols that are defined by other symbols
 
+READINGS = 6  # of a source with sizes that depend on later lines
 INSTRUCTIONS = 1 << 18
 SECTIONS = 10_000
 OUTPUT_BYTES = 16 << 20

@@ -35,16 +35,14 @@ def predefined(arch: Arch) -> dict[str, str]:
     }
 
 
-def preprocess(
-    path: str, content: bytes, defines: Mapping[str, str], inputs: Inputs, reporter: Reporter
-) -> list[Line]:
+def preprocess(inputs: Inputs, defines: Mapping[str, str], reporter: Reporter) -> list[Line]:
     preprocessor = _Preprocessor(inputs, reporter)
     definitions = (f"#define {name} {value}" for name, value in defines.items())
     preprocessor.run(
         Line(text, Location(_COMMAND_LINE, number, text), {})
         for number, text in enumerate(definitions, 1)
     )
-    preprocessor.run(inputs.lines(path, content, None, c=True))
+    preprocessor.run(inputs.lines(inputs.path, inputs.content, None, c=True))
     reporter.check()
     return preprocessor.output
 

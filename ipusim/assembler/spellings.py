@@ -63,6 +63,8 @@ def spellings() -> dict[str, list[Spelling]]:
 
 
 def _all_spellings() -> Iterator[Spelling]:
+    # Assumption: of two forms that fit, the first in the table wins. That is known for s16 before
+    # u16, but not for an `or`, `and` or `andc` of 0, which here takes the hi12 form.
     yield from map(_as_it_is, FORMS)
     for mnemonic, target, template in _ALIASES:
         yield _alias(mnemonic, _form(target), template)

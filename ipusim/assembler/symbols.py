@@ -10,11 +10,9 @@ from ipusim.assembler.source import Location
 from ipusim.assembler.values import (
     Evaluator,
     Formula,
-    NotANumber,
     Place,
     Reach,
     Symbol,
-    why_no_number,
 )
 
 _NUMERIC_REFERENCE = re.compile(r"(\d+)([bf])")
@@ -83,15 +81,9 @@ class SymbolTable:
         number = Evaluator(Reach.NONE).number(formula)
         return formula if number is None else number
 
-    def number(self, expression: Expression, reach: Reach = Reach.FRAGMENT) -> int:
+    def number(self, expression: Expression) -> int:
         """The value of an expression that cannot wait."""
-        try:
-            value = Evaluator(reach).value(self.bind(expression))
-        except NotANumber as problem:
-            raise Problem(f"this must be known at this line, but {problem.message}") from None
-        if isinstance(value, int):
-            return value
-        raise Problem(f"this must be a number at this line, but {why_no_number(value)}")
+        return Evaluator(Reach.FRAGMENT).required_number(self.bind(expression))
 
     def _meaning(self, name: str) -> int | Symbol:
         if name == ".":

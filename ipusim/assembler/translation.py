@@ -1,18 +1,19 @@
 """One source through every stage: C preprocessor, gas macros, statements, layout."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from ipusim.assembler import layout
+from ipusim.assembler import layout, limits
 from ipusim.assembler.diagnostics import Diagnostic
 from ipusim.assembler.directives import DIRECTIVES, assign
 from ipusim.assembler.expander import Expander
+from ipusim.assembler.foresight import Foresight
 from ipusim.assembler.grammar import parse_expression, unexpected
 from ipusim.assembler.inputs import Inputs
 from ipusim.assembler.instructions import read_instruction
 from ipusim.assembler.objects import ObjectFile
 from ipusim.assembler.preprocessor import predefined, preprocess
 from ipusim.assembler.reporter import FatalProblem, Problem, Reporter, abridged
-from ipusim.assembler.scanner import ASSIGNMENT, LABEL, Statement
+from ipusim.assembler.scanner import ASSIGNMENT, LABEL, Line, Statement
 from ipusim.assembler.spellings import LDCONST, spellings
 from ipusim.assembler.unit import Operands, Unit
 from ipusim.errors import did_you_mean
@@ -23,39 +24,57 @@ _FOREIGN = {".word": ".long or .short", ".hword": ".short", ".dword": ".quad", "
 
 
 class Translation:
-    def __init__(
-        self, path: str, content: bytes, arch: Arch, defines: Mapping[str, str], inputs: Inputs
-    ) -> None:
-        self._path = path
+    def __init__(self, inputs: Inputs, arch: Arch, defines: Mapping[str, str]) -> None:
         self._reporter = Reporter()
         macros = {**predefined(arch), **defines}
-        self._lines = preprocess(path, content, macros, inputs, self._reporter)
-        self._unit = Unit(arch, inputs, self._reporter)
-        self._expander = Expander(inputs, self._unit.symbols, self._reporter)
+        self._lines = preprocess(inputs, macros, self._reporter)
+        self._arch = arch
+        self._inputs = inputs
 
     @property
     def warnings(self) -> list[Diagnostic]:
         return self._reporter.diagnostics
 
     def to_object(self) -> ObjectFile:
-        for statement in self._expander.expand(self._lines):
+        foresight: Foresight | None = Foresight()
+        readings = 0
+        while foresight:
+            reading = _Reading(self._arch, self._inputs, self._reporter, foresight)
+            reading.assemble(self._lines)
+            readings += 1
+            foresight = foresight.better(self._reporter, last_try=readings == limits.READINGS)
+        return layout.finish(reading.unit, self._inputs.path)
+
+    def to_text(self) -> str:
+        """The statements after both macro layers, whether or not they would assemble."""
+        reading = _Reading(self._arch, self._inputs, self._reporter, Foresight())
+        text = "".join(reading.expanded(self._lines))
+        self._reporter.check()
+        return text
+
+
+class _Reading:
+    """One pass over the lines that the C preprocessor has left."""
+
+    def __init__(
+        self, arch: Arch, inputs: Inputs, reporter: Reporter, foresight: Foresight
+    ) -> None:
+        self.unit = Unit(arch, inputs, reporter, foresight)
+        self._reporter = reporter
+        self._expander = Expander(inputs, self.unit.symbols, reporter)
+
+    def assemble(self, lines: Iterable[Line]) -> None:
+        for statement in self._expander.expand(lines):
             try:
                 self._execute(statement)
             except Problem as problem:
                 self._reporter.error(statement, problem)
-        return layout.finish(self._unit, self._path)
 
-    def to_text(self) -> str:
-        """The statements after both macro layers, whether or not they would assemble."""
-        self._unit.code.reporter = Reporter(silent=True)
-        text = "".join(self._expanded_lines())
-        self._reporter.check()
-        return text
-
-    def _expanded_lines(self) -> Iterator[str]:
-        for statement in self._expander.expand(self._lines):
+    def expanded(self, lines: Iterable[Line]) -> Iterator[str]:
+        self.unit.code.reporter = Reporter(silent=True)
+        for statement in self._expander.expand(lines):
             is_brace = statement.name in ("{", "}")
-            indent = 0 if statement.name == LABEL else 1 + (self._unit.code.in_bundle > is_brace)
+            indent = 0 if statement.name == LABEL else 1 + (self.unit.code.in_bundle > is_brace)
             yield f"{'    ' * indent}{statement.text}\n"
             try:
                 self._execute(statement)  # a later condition may depend on it
@@ -65,7 +84,7 @@ class Translation:
                 continue
 
     def _execute(self, statement: Statement) -> None:
-        unit, name = self._unit, statement.name.lower()
+        unit, name = self.unit, statement.name.lower()
         if name == "{":
             unit.code.open_bundle(statement)
         elif name == "}":
@@ -84,7 +103,7 @@ class Translation:
             self._instruction(name, statement)
 
     def _instruction(self, mnemonic: str, statement: Statement) -> None:
-        unit = self._unit
+        unit = self.unit
         try:
             if mnemonic not in spellings():
                 raise self._unknown(statement)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from ipusim.assembler.bundles import Code
+from ipusim.assembler.foresight import Foresight
 from ipusim.assembler.grammar import parse_expression
 from ipusim.assembler.inputs import Inputs
 from ipusim.assembler.instructions import control_register
@@ -12,12 +13,15 @@ from ipusim.assembler.scanner import Statement, split_operands
 from ipusim.assembler.sections import Sections
 from ipusim.assembler.selection import Mode
 from ipusim.assembler.symbols import SymbolTable
-from ipusim.assembler.values import Formula, Reach
+from ipusim.assembler.values import Formula
 from ipusim.isa.arch import Arch
 
 
 class Unit:
-    def __init__(self, arch: Arch, inputs: Inputs, reporter: Reporter) -> None:
+    def __init__(
+        self, arch: Arch, inputs: Inputs, reporter: Reporter, foresight: Foresight
+    ) -> None:
+        self.foresight = foresight
         self.mode = Mode(arch)
         self.inputs = inputs
         self.reporter = reporter
@@ -34,7 +38,7 @@ class Operands:
     def __init__(self, unit: Unit, statement: Statement) -> None:
         self.statement = statement
         self.texts = split_operands(statement.arguments)
-        self._symbols = unit.symbols
+        self._unit = unit
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -60,13 +64,21 @@ class Operands:
 
     def formula(self, index: int) -> int | Formula:
         with self.at(index) as text:
-            return self._symbols.bind(parse_expression(text))
+            return self._unit.symbols.bind(parse_expression(text))
 
-    def number(self, index: int, default: int | None = None, reach: Reach = Reach.FRAGMENT) -> int:
+    def number(self, index: int, default: int | None = None) -> int:
         if default is not None and not self.given(index):
             return default
         with self.at(index) as text:
-            return self._symbols.number(parse_expression(text), reach)
+            return self._unit.symbols.number(parse_expression(text))
+
+    def eventual_number(self, index: int) -> int:
+        """A number that may depend on symbols that are defined further down."""
+        formula = self.formula(index)
+        if isinstance(formula, int):
+            return formula
+        self._unit.sections.end_fragment()  # so that no condition can depend on a guess
+        return self._unit.foresight.number(formula, self.statement)
 
 
 Directive = Callable[[Unit, Operands], None]

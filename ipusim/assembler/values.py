@@ -16,6 +16,7 @@ class Place:
     section: int
     offset: int
     # LLVM measures within a fragment as it reads, but from one to another only after layout.
+    # Assumption: Graphcore's fork starts new fragments where LLVM 14 does, and at each rpt.
     fragment: int
 
 
@@ -71,6 +72,12 @@ class Evaluator:
         except NotANumber:
             return None
         return value if isinstance(value, int) else None
+
+    def required_number(self, formula: int | Formula) -> int:
+        value = self.value(formula)
+        if isinstance(value, Address):
+            raise Problem(f"expected a number here, but {why_no_number(value)}")
+        return value
 
     def value(self, formula: int | Formula) -> int | Address:
         if isinstance(formula, int):

@@ -24,7 +24,7 @@ def our_data(source):
 
 def our_lines(source):
     try:
-        lines = preprocess("<stdin>", source.encode(), {}, Inputs([]), Reporter())
+        lines = preprocess(Inputs("<stdin>", source.encode(), []), {}, Reporter())
     except AssemblyError:
         return None
     return [line.text.split() for line in lines]

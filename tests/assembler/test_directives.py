@@ -26,6 +26,7 @@ def object_of(tmp_path):
         (".uleb128 300\n.sleb128 -65, 64", "ac02 bf7f c000"),
         (".space 2, 9\n.zero 1\n.fill 2, 2, 0x102", "0909 00 0201 0201"),
         (".byte 1\n.align 4, 7\n.byte 2\n.p2align 3, 8, 2\n.byte 3", "01070707 02 03"),
+        (".space n, 7\n.uleb128 2f - 1f\n1: .fill n\n2: n = 2", "0707 02 0000"),
         (".byte 1\n.org 3, 9\n. = . + 1", "01 0909 00"),
         (
             ".equ n, 1\n.byte n, later\n.equ n, n + 1\n.byte n\nlater = 2f - 1f\n1: .byte 0\n2:",
@@ -155,6 +156,8 @@ def test_what_a_compiler_writes_is_accepted():
         (".align 3", "a power of two"),
         (".algin 8", "did you mean '.align'?"),
         (".space", "expected .space size[, byte]"),
+        ("1: .space 2f - 1b + 1\n2:", "this size never settles"),
+        (".space n", "'n' is not defined"),
         (".space -1", "the count is negative"),
         (".byte 1\n.org 0", "cannot move back"),
         (".bss\n.byte 1", "can hold only zeros"),

@@ -9,7 +9,7 @@ from tests.support.assembly import refusal, section_bytes
 
 
 def lines_of(source):
-    return preprocess("k.S", source.encode(), {}, Inputs([]), Reporter())
+    return preprocess(Inputs("k.S", source.encode(), []), {}, Reporter())
 
 
 @pytest.mark.parametrize(

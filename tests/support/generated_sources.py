@@ -155,6 +155,8 @@ DATA = [
         ".space {n}, {b}",
         ".skip {n}",
         ".fill {n}",
+        ".space (4f - 3f) & 7, 1",
+        ".sleb128 (4f - 3f) * {b}",
         ".fill {n}, {s}, -{b}",
         ".ds.l {n}",
     ),
@@ -176,7 +178,9 @@ def data_program(rng):
             f=rng.choice(FLOATS),
         )
 
-    return "\n".join([".data", "1: .byte 1", *(statement() for _ in range(30)), "2:\n"])
+    return "\n".join(
+        [".data", "1: .byte 1", *(statement() for _ in range(30)), "2: 3: .long 1; .byte 2; 4:\n"]
+    )
 
 
 C_PIECES = [
