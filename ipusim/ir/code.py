@@ -26,6 +26,12 @@ class Address:
     index: Value = _ZERO
     offset: int = 0
 
+    @property
+    def fixed(self) -> tuple[str, int] | None:
+        """The space and the offset into it, if that is a constant."""
+        index = self.index.known()
+        return None if index is None else (self.space, index + self.offset)
+
 
 @attrs.frozen(eq=False)
 class Read:
@@ -81,6 +87,7 @@ class Function:
         self.spaces = spaces
         self.sizes: dict[str, int] = {}  # the bytes that a space is known to have
         self.statements: list[Statement] = []
+        self._mirrors: dict[tuple[str, int] | None, Address] = {}
 
     def place(self, space: str, layout: Any) -> Place:
         """A space, seen as the ctypes type `layout`."""
@@ -89,11 +96,17 @@ class Function:
 
     def read(self, address: Address, type: Type) -> Value:
         result = Value("read", type)
-        self.statements.append(Read(result, address))
+        self.statements.append(Read(result, self._mirrors.get(address.fixed, address)))
         return result
 
     def write(self, address: Address, value: Value) -> None:
         self.statements.append(Write(address, value))
+        if address.fixed in self._mirrors:
+            self.statements.append(Write(self._mirrors[address.fixed], value))
+
+    def mirror(self, original: Place, copy: Place) -> None:
+        """From here on read `copy` in place of `original`, and write to both."""
+        self._mirrors[original.at.fixed] = copy.at
 
     @contextlib.contextmanager
     def when(self, condition: Value) -> Iterator[None]:

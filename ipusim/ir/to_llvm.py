@@ -34,9 +34,9 @@ def llvm_text(function: Function, name: str, *, has_halves: bool) -> str:
     if LOCALS in function.sizes:
         emitter.lines.append(f"%{LOCALS} = alloca [{function.sizes[LOCALS]} x i8], align 8")
     emitter.statements(function.statements)
-    # Knowing that a read cannot fail lets the optimiser lift it out of a loop.
+    # Knowing that an access cannot fail lets the optimiser move it out of a loop.
     parameters = ", ".join(
-        f"ptr noalias dereferenceable({function.sizes.get(space) or 1}) %{space}"
+        f"ptr noalias writable dereferenceable({function.sizes.get(space) or 1}) %{space}"
         for space in function.spaces
     )
     return "\n".join(

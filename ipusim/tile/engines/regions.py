@@ -7,15 +7,16 @@ finding, it returns before the issue has changed anything, and that issue's hand
 import collections
 import itertools
 from collections.abc import Callable, Iterator
+from ctypes import Structure, c_uint32
 
 import attrs
 
 from ipusim.ir.code import LOCALS, Address, Function, Place
 from ipusim.ir.types import BOOL, U32
-from ipusim.ir.values import FALSE, Value, constant, unlikely
+from ipusim.ir.values import FALSE, Value, concat, constant, unlikely
 from ipusim.isa.arch import BANK_SIZE
 from ipusim.tile.decode import Group
-from ipusim.tile.state import ContextState, Progress, TileState
+from ipusim.tile.state import POPULATED, ContextState, Progress, TileState
 from ipusim.tile.translation import timing
 from ipusim.tile.translation.issue import translate
 from ipusim.tile.translation.machine import FETCH_AHEAD, SPACES, Mode, Position, TileMachine
@@ -23,6 +24,10 @@ from ipusim.tile.translation.machine import FETCH_AHEAD, SPACES, Mode, Position,
 _MOST_GROUPS = 300  # room for the longest `rpt` body
 _WORDS_COMPARED_AT_ONCE = 8
 _LEAVE = "leave"
+
+
+class _Locals(Structure):
+    _fields_ = (("progress", Progress), ("a", c_uint32 * POPULATED["a"]))
 
 
 @attrs.frozen(order=True)
@@ -76,7 +81,7 @@ class Region:
             constant(BOOL, bool(point.body)),
             constant(U32, first),
             constant(U32, end),
-            code.place(LOCALS, Progress),
+            code.place(LOCALS, _Locals).progress,
             way_out=_LEAVE,
             data_floor=floor,
             all_defined=bool(point.body),
@@ -116,7 +121,7 @@ class _Writer:
         self.code = code = Function(*SPACES)
         self._region, mode = region, region.mode
         self._context = code.place("context", ContextState)
-        self._progress = code.place(LOCALS, Progress)
+        self._progress = code.place(LOCALS, _Locals).progress
         self._horizon = code.place("tile", TileState).horizon.get()
         # No path from one backward jump to the next is longer than all the groups together.
         self._longest = 0 if mode.supervisor else sum(map(_most_cycles, region.groups.values()))
@@ -124,6 +129,7 @@ class _Writer:
         past_code = (last + FETCH_AHEAD[mode.supervisor] | BANK_SIZE - 1) + 1
 
         _copy(self._context.progress, self._progress)
+        self._keep_pairs_whole()
         self._leave_if_code_changed()
         self._enter()
         for point in sorted(region.groups):
@@ -136,6 +142,22 @@ class _Writer:
         code.label(_LEAVE)
         _copy(self._progress, self._context.progress)
         code.finish(0)
+
+    def _keep_pairs_whole(self) -> None:
+        """Have pairs that are written whole live in vector registers, not be taken apart."""
+        written = {
+            first
+            for group in self._region.groups.values()
+            for instruction in group.instructions
+            for operand, first in zip(instruction.form.operands, instruction.operands, strict=True)
+            if operand.written and operand.kind == "AP" and first < POPULATED["a"]
+        }
+        copies = self.code.place(LOCALS, _Locals).a
+        for first in sorted(written):
+            cells = [self._context.a[first + n].value for n in range(2)]
+            copies.span(first, 2).put(concat(*(cell.get() for cell in cells)))
+            for n, cell in enumerate(cells):
+                self.code.mirror(cell, copies[first + n])
 
     def _leave_if_code_changed(self) -> None:
         """A store to this code makes the region leave, so looking on the way in is enough."""
