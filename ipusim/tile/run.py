@@ -141,7 +141,7 @@ class Run:
             self._tile.announce = announce
 
     def _go(self, until: int) -> Halt:
-        """Make every issue before `until`, unless a trigger, a watch or the end comes first."""
+        """Make every issue before `until`, unless a breakpoint or the end comes first."""
         while True:
             marking = self._foresight.next_start(self._marked_to)
             limit = min(until, self._max_cycles, self._frontier() + _STRIDE)

@@ -112,7 +112,6 @@ class TileState(Structure):
         # Between an engine and the code that it runs.
         ("current", c_uint32),  # the context that runs, or that stopped the engine
         ("fault_detail", c_uint32),
-        ("triggered", c_uint32),  # the entry of `triggers` for the latest issue in lockstep
         ("horizon", c_uint64),  # the current context may issue before this cycle
         # What a run asks of an engine.
         ("limit", c_uint64),
@@ -121,8 +120,6 @@ class TileState(Structure):
         ("resumed", c_uint64),  # an issue in this cycle passes its breakpoint
         ("sieve", c_uint64),  # native code that returns zero to let a breakpoint pass, or none
         ("sieve_notes", c_uint64 * 64),  # what that code remembers between its calls
-        ("watch_start", c_uint32),
-        ("watch_end", c_uint32),
         ("code_words", c_uint32),
         ("tallied_words", c_uint32),
         ("log_count", c_uint32),
@@ -134,13 +131,6 @@ class Count(Structure):
     """The tally of one context at one address."""
 
     _fields_ = (("issues", c_uint64), ("cycles", c_uint64), ("taken", c_uint64))
-
-
-class Trigger(enum.IntFlag):
-    """Why an issue at some address should stop a run that is in lockstep."""
-
-    BREAKPOINT = 1
-    FINDING = 2
 
 
 # A word of the `marks` plane has a bit for each context that may not read the word, a bit for each
@@ -177,7 +167,7 @@ class State:
         self.tile = TileState.from_buffer(self.tile_block.data)
         self.tile.code_words, self.tile.tallied_words = code_words, code_words if tally else 0
         # An entry for each of those words, and one more that all other addresses share.
-        self.triggers = np.zeros(code_words + 1, np.uint8)
+        self.breakpoints = np.zeros(code_words + 1, np.uint8)
         self.tally = np.zeros((CONTEXTS, self.tile.tallied_words + 1, 3), np.uint64)
         self.contexts = list(self.tile.contexts)
         self.planes: dict[str, NDArray[np.uint8]] = {}

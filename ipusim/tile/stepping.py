@@ -1,8 +1,12 @@
 """A run in exact lockstep, which can stop anywhere: for the debugger and for traces."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
-from typing import Literal
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ipusim.errors import UsageError
 from ipusim.isa.encoding import destinations
@@ -11,16 +15,7 @@ from ipusim.tile.engines.engine import Halt
 from ipusim.tile.events import Access, Issue, Launch, RegisterWrite
 from ipusim.tile.reports import Site, TileFault
 from ipusim.tile.run import NEVER, Parts, Run
-from ipusim.tile.state import POPULATED, STORED_CSRS, SUPERVISOR, Trigger
-
-Stop = Literal["finished", "cycle", "breakpoint", "watch", "finding"]
-_STOPS: dict[Halt, Stop] = {
-    Halt.FINISHED: "finished",
-    Halt.LIMIT: "cycle",
-    Halt.BREAKPOINT: "breakpoint",
-    Halt.WATCH: "watch",
-}
-_FORESEEN_CYCLES = 50_000_000
+from ipusim.tile.state import POPULATED, STORED_CSRS, SUPERVISOR
 
 
 class SteppedRun(Run):
@@ -28,6 +23,7 @@ class SteppedRun(Run):
 
     def __init__(self, parts: Parts, launch: Launch, max_cycles: int) -> None:
         super().__init__(parts, launch, max_cycles)
+        self.program = parts.program
         self._tile.lockstep = True
         self._go(0)
 
@@ -40,59 +36,39 @@ class SteppedRun(Run):
         """The cycle of the next issue, or at the end, the length of the run."""
         return self._end() if self.finished else self._frontier()
 
-    def foresee_races(self) -> None:
+    @property
+    def sieve_notes(self) -> Any:
+        """Words in which a sieve keeps what it likes between its calls."""
+        return self._tile.sieve_notes
+
+    def foresee_races(self, cycles: int = 50_000_000) -> None:
         """Look ahead, so that the use of a value that is overwritten later is a finding at once."""
+        if "race" not in self._parts.checks:
+            return
         start = self.snapshot()
         with self._unannounced(), contextlib.suppress(TileFault):
-            self._go(_FORESEEN_CYCLES)
+            self._go(cycles)
         self._foresight.learn()
         self.restore(start)
 
     def advance(
-        self,
-        until: int | None = None,
-        breakpoints: Iterable[int] = (),
-        watch: range | None = None,
-    ) -> Stop:
-        """Run until a cycle, a breakpoint, a store into `watch` or a new finding.
+        self, until: int = NEVER, breakpoints: frozenset[int] = frozenset(), sieve: int = 0
+    ) -> bool:
+        """Run up to a cycle, the end or a breakpoint, and say whether it was a breakpoint.
 
-        It stops before the issue at a breakpoint, except for its very first issue. It stops after
-        the issue that stores or makes the finding.
+        The first issue passes its breakpoint. All addresses past the program's code count as one.
+        `sieve` is the address of native code with a handler's parameters. The native engine asks it
+        at each breakpoint, that of the first issue too, and goes on if it returns zero.
         """
         if self.finished:
-            return "finished"
+            return False
         state, tile = self._state, self._tile
-        triggers = state.triggers
-        triggers[:] = Trigger.FINDING if self._parts.checks else 0
-        addresses = frozenset(breakpoints)
-        for address in addresses:
-            if address >= state.arch.base:
-                triggers[state.code_index(address)] |= Trigger.BREAKPOINT.value
-        tile.watch_start, tile.watch_end = (watch.start, watch.stop) if watch else (0, 0)
+        state.breakpoints[_code_indices(breakpoints, state.arch.base, tile.code_words)] = 1
+        tile.sieve, tile.resumed = sieve, NEVER if sieve else self.cycle
         try:
-            return self._advance_to_stop(NEVER if until is None else max(until, 0), addresses)
+            return self._go(max(until, 0)) == Halt.BREAKPOINT
         finally:
-            triggers[:] = tile.watch_end = 0
-
-    def _advance_to_stop(self, until: int, breakpoints: frozenset[int]) -> Stop:
-        tile, known = self._tile, len(self._findings.by_line)
-        tile.resumed = self.cycle
-        while True:
-            halt = self._go(until)
-            context = self._parts.contexts[tile.current]
-            if halt == Halt.BREAKPOINT and context.pc not in breakpoints:
-                tile.resumed = self.cycle  # addresses outside the program share one trigger
-                continue
-            if halt == Halt.FINDING:
-                # Each address stops the engine once, or a loop that has a finding would crawl.
-                self._state.triggers[tile.triggered] &= Trigger.BREAKPOINT.value
-            is_new = len(self._findings.by_line) > known
-            if halt in (Halt.WATCH, Halt.FINDING):
-                self._go(0)
-            if halt != Halt.FINDING:
-                return _STOPS[halt]
-            if is_new or self.finished:
-                return "finding" if is_new else "finished"
+            state.breakpoints[:] = 0
 
     def step(self) -> Issue:
         """Make the next issue."""
@@ -147,6 +123,11 @@ class SteppedRun(Run):
             address, size = access.address, access.size
             data = self._parts.memory.span("data", address, size).tobytes()
             yield Access(cycle, context.number, address, size, bool(access.is_store), data)
+
+
+@functools.lru_cache(maxsize=4)
+def _code_indices(addresses: frozenset[int], base: int, words: int) -> NDArray[np.intp]:
+    return np.array([min((a - base) // 4, words) for a in addresses if a >= base], np.intp)
 
 
 def _other_changes(context: Context, accumulators: bytes, csrs: bytes) -> Iterator[RegisterWrite]:

@@ -13,8 +13,6 @@ class Halt(enum.IntEnum):
     LIMIT = enum.auto()
     LOG_FULL = enum.auto()
     BREAKPOINT = enum.auto()
-    WATCH = enum.auto()
-    FINDING = enum.auto()
     UNTRANSLATED = enum.auto()  # these two stay within the native engine
     HOT = enum.auto()
 
@@ -23,6 +21,6 @@ class Engine(Protocol):
     def advance(self) -> Halt | Fault:
         """Make every issue before the state's `limit`, or stop with `current` set to the cause.
 
-        Only a run in `lockstep` has triggers and a watch, and at its limit, `current` is the
-        context that issues next and that context's clock is exact.
+        Only a run in `lockstep` has breakpoints, and at its limit, `current` is the context that
+        issues next and that context's clock is exact.
         """

@@ -48,7 +48,7 @@ class NativeEngine:
             _Scheduler(_scheduler(self._jit, state.arch, HOT)),
             *(block.ctypes.data for block in (state.tile_block, state.memory_block, state.tally)),
             ctypes.addressof(self._entries),
-            state.triggers.ctypes.data,
+            state.breakpoints.ctypes.data,
         )
 
     def advance(self) -> Halt | Fault:

@@ -7,7 +7,7 @@ from ipusim.ir.to_python import compile_to_python, space
 from ipusim.isa.machine import Fault
 from ipusim.tile.decode import Pattern, decode_group
 from ipusim.tile.engines.engine import Halt
-from ipusim.tile.state import LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, ContextState, State, Trigger
+from ipusim.tile.state import LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, ContextState, State
 from ipusim.tile.translation.handlers import group_handler
 from ipusim.tile.translation.machine import Mode
 
@@ -37,17 +37,11 @@ class ReferenceEngine:
                     continue
             if cycle >= tile.limit:
                 return Halt.LIMIT
-            tile.triggered = state.code_index(context.progress.pc)
-            triggers = state.triggers[tile.triggered]
-            if triggers & Trigger.BREAKPOINT.value and cycle != tile.resumed:
+            if state.breakpoints[state.code_index(context.progress.pc)] and cycle != tile.resumed:
                 return Halt.BREAKPOINT
-            tile.horizon, notes = cycle + 1, tile.log_count
+            tile.horizon = cycle + 1
             if fault := issue():
                 return Fault(fault)
-            if self._stored_into_watch(context):
-                return Halt.WATCH
-            if triggers & Trigger.FINDING.value and tile.log_count != notes:
-                return Halt.FINDING
         return Halt.LOG_FULL
 
     def _handler(self, context: ContextState) -> Callable[[], int]:
@@ -55,14 +49,6 @@ class ReferenceEngine:
         context.fetched = words = self._state.fetch(pc)
         group = decode_group(pc, words, mode.arch, supervisor=mode.supervisor)
         return functools.partial(_compiled(mode, group.patterns), *self._spaces[context.number])
-
-    def _stored_into_watch(self, context: ContextState) -> bool:
-        tile = self._state.tile
-        if not (tile.watch_end and context.access_count):
-            return False
-        access = context.accesses[context.access_count - 1]  # a store is always the last
-        overlaps = tile.watch_start - access.size < access.address < tile.watch_end
-        return bool(access.is_store and overlaps)
 
 
 @functools.cache

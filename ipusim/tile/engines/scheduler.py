@@ -9,10 +9,10 @@ from ctypes import Structure, c_uint8, c_uint64
 
 from ipusim.ir.code import Address, Function, Place
 from ipusim.ir.types import U32, U64
-from ipusim.ir.values import Value, constant, maximum, minimum, select, unlikely
+from ipusim.ir.values import Value, constant, minimum, select, unlikely
 from ipusim.isa.arch import WORKERS, Arch
 from ipusim.tile.engines.engine import Halt
-from ipusim.tile.state import CONTEXTS, LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, TileState, Trigger
+from ipusim.tile.state import CONTEXTS, LOG_CAPACITY, LOG_HEADROOM, SUPERVISOR, TileState
 
 _SLICE = 6 * 8192  # cycles
 _NEVER = (1 << 64) - 1
@@ -43,7 +43,7 @@ def scheduler(arch: Arch, hot: int) -> Function:
 
 class _Scheduler:
     def __init__(self, arch: Arch, hot: int) -> None:
-        self.code = Function("tile", "memory", "tally", "entries", "triggers")
+        self.code = Function("tile", "memory", "tally", "entries", "breakpoints")
         self._arch, self._hot = arch, hot
         self._tile = self.code.place("tile", TileState)
         self._limit = self._tile.limit.get()
@@ -101,29 +101,14 @@ class _Scheduler:
             code.jump("pick", context.progress.clock.get() != cycle)
         self._halt(Halt.LIMIT, cycle >= self._limit)
         index = minimum(self._word(context), tile.code_words.get())
-        tile.triggered.put(index)
-        triggers = code.place("triggers", c_uint8 * 0)[index].get()
-        is_breakpoint = triggers & Trigger.BREAKPOINT != 0
+        is_breakpoint = code.place("breakpoints", c_uint8 * 0)[index].get() != 0
         with code.when(is_breakpoint & (cycle != tile.resumed.get())):
             sieve = tile.sieve.get()
             self._halt(Halt.BREAKPOINT, sieve == 0)
             self._halt(Halt.BREAKPOINT, self._call(sieve, context) != 0)
         tile.horizon.put(cycle + 1)
-        notes = tile.log_count.get()
         self._issue(handler, context)
-        self._halt(Halt.WATCH, self._stored_into_watch(context))
-        is_finding = (triggers & Trigger.FINDING != 0) & (tile.log_count.get() != notes)
-        self._halt(Halt.FINDING, is_finding)
         code.jump("pick")
-
-    def _stored_into_watch(self, context: Place) -> Value:
-        count = context.access_count.get()
-        access = context.accesses[maximum(count, 1) - 1]
-        address, start = access.address.get(), self._tile.watch_start.get()
-        overlaps = (address + access.size.get().to(U32) > start) & (
-            address < self._tile.watch_end.get()
-        )
-        return (count != 0) & (access.is_store.get() != 0) & overlaps
 
     def _word(self, context: Place) -> Value:
         return (context.progress.pc.get() - self._arch.base) // 4
