@@ -40,7 +40,7 @@ def print_profile(
 
 
 def _table(title: str, *figures: str) -> Table:
-    """A column of names under the section's title, then figures; a column with no title has bars."""
+    """Names under the section's title, then figures. A column with no title holds bars."""
     table = Table(box=None, header_style="bold cyan", pad_edge=False)
     table.add_column(title, overflow="fold")
     for figure in figures:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ipusim.files import bundled
 from ipusim.views.bars import bar
-from ipusim.views.profile.costs import Line, Profile
+from ipusim.views.profile.costs import Cost, Line, Profile
 
 _HEAT_WIDTH = 8
 _GAP_FILLED = 3  # lines that cost nothing, between two that do
@@ -53,11 +53,12 @@ def print_source(console: Console, profile: Profile, least_share: float) -> None
         line.rstrip()
         console.print(line, no_wrap=True, overflow="ellipsis")
 
-    listed = {line for line, cost in (own | calls).items() if cost.cycles >= least_share * whole}
+    costs = {line: own.get(line, Cost()) + calls.get(line, Cost()) for line in own | calls}
+    listed = {line for line, cost in costs.items() if cost.cycles >= least_share * whole}
     show(Text(), "line", "cycles", "share", "stalls")
     by_file = collections.Counter[str]()
-    for (file, _), cost in (own | calls).items():
-        by_file[file] += cost.cycles
+    for line in listed:
+        by_file[line[0]] += costs[line].cycles
     for file, lines in sorted(_excerpts(profile, listed), key=lambda item: -by_file[item[0]]):
         console.print(short_path(file), style="bold", soft_wrap=True)
         for number, text in lines:
@@ -97,11 +98,15 @@ def _excerpts(
     known: dict[str, dict[int, str]] = collections.defaultdict(dict)
     for (file, number), text in known_text(profile).items():
         known[file][number] = text
-    wanted = listed | {  # with the line of each bundle's second half
-        (source.location.file, source.location.line)
-        for group in profile.groups
-        if group.line in listed and (source := profile.program.source.get(group.end - 4))
-    }
+    wanted = set(listed)
+    for group in profile.groups:  # a bundle's second half may be on the next line
+        last_word = profile.program.source.get(group.end - 4)
+        if (
+            group.line in listed
+            and last_word
+            and last_word.location.parent == group.location.parent
+        ):
+            wanted.add((last_word.location.file, last_word.location.line))
     for file, texts in known.items():
         numbers = sorted(number for number in texts if (file, number) in wanted)
         if not numbers:

@@ -48,37 +48,41 @@ def _events(rows: Iterable[Row]) -> Iterator[Event]:
 
 @attrs.define
 class _Track:
+    """A slice is written when it ends. Perfetto nests equal ones in the order that they come."""
+
     context: int
-    _open: list[object] = attrs.field(factory=list)  # a vertex, a label in it, and maybe a fold
+    _open: list[tuple[object, Event]] = attrs.field(factory=list)  # outermost first
     _busy_until: int | None = None  # None in a fold, which lasts until the next row
 
     def event(self, phase: str, name: str, **fields: Any) -> Event:
         return {"tid": self.context + 1, "ph": phase, "name": name, **fields}
 
     def add(self, row: Step | Fold) -> Iterator[Event]:
-        code = row.code
-        spans = [
+        slices = [
             (row.vertex, "vertex", row.vertex.entry, dict(row.vertex.arguments)),
-            (code.label, "label", code.label, {}),
-            *([(row, "fold", row.text, {"passes": row.passes})] if isinstance(row, Fold) else []),
+            (row.code.label, "label", row.code.label, {}),
+            (row.cycle, *_innermost(row)),
         ]
         kept = 0
-        while kept < min(len(self._open), len(spans)) and self._open[kept] == spans[kept][0]:
+        while kept < len(self._open) and self._open[kept][0] == slices[kept][0]:
             kept += 1
         yield from self.close(row.cycle, kept)
-        for key, category, name, arguments in spans[kept:]:
-            self._open.append(key)
-            yield self.event("B", name, cat=category, ts=row.cycle, args=arguments)
-        self._busy_until = None
-        if isinstance(row, Step):
-            self._busy_until = row.cycle + row.duration
-            changes = "; ".join(row.accesses + row.registers)
-            arguments = {"line": code.place, "instruction": code.text, "changes": changes}
-            name = "; ".join(code.mnemonics)
-            yield self.event("X", name, cat="issue", ts=row.cycle, dur=row.duration, args=arguments)
+        for key, category, name, arguments in slices[kept:]:
+            event = self.event("X", name, cat=category, ts=row.cycle, args=arguments)
+            self._open.append((key, event))
+        self._busy_until = row.cycle + row.duration if isinstance(row, Step) else None
 
     def close(self, cycle: int, kept: int) -> Iterator[Event]:
         """End all but the outermost `kept` slices."""
-        while len(self._open) > kept:
-            self._open.pop()
-            yield {"tid": self.context + 1, "ph": "E", "ts": self._busy_until or cycle}
+        for _, event in self._open[kept:]:
+            yield event | {"dur": (self._busy_until or cycle) - event["ts"]}
+        del self._open[kept:]
+
+
+def _innermost(row: Step | Fold) -> tuple[str, str, dict[str, Any]]:
+    code = row.code
+    if isinstance(row, Fold):
+        return "fold", row.text, {"line": code.place, "passes": row.passes}
+    changes = "; ".join(row.accesses + row.registers)
+    arguments = {"line": code.place, "instruction": code.text, "changes": changes}
+    return "issue", "; ".join(code.mnemonics), arguments
