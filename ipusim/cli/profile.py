@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, json_option, takes_target
+from ipusim.cli.options import TARGET_HELP, json_option, stdout_kept_clear, takes_target
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -38,7 +38,8 @@ def command(request: "Request", above: float, svg: Path | None, as_json: bool) -
     from ipusim.views.profile.report import print_profile, profile_json
     from ipusim.views.verdict import print_verdict, verdict_json
 
-    scenario = resolve(request)
+    with stdout_kept_clear():
+        scenario = resolve(request)
     verdict = scenario.load(tally=True).judge()
     profile = verdict.result and Profile.of(scenario.program, verdict.result)
     if profile:

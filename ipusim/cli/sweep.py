@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, integer, json_option, pairs, takes_target
+from ipusim.cli.options import (
+    TARGET_HELP,
+    integer,
+    json_option,
+    pairs,
+    stdout_kept_clear,
+    takes_target,
+)
 from ipusim.cli.scale import executor_options
 
 if TYPE_CHECKING:
@@ -105,9 +112,10 @@ def command(
         raise click.UsageError("give --json or --csv, not both")
     if not defines and not sizes:
         raise click.UsageError("there is nothing to vary: give -D NAME=1,2,4 or --size NAME=8,64")
-    sweep = Sweep(request, defines, sizes, cases)
-    with open_executor(jobs, scheduler) as executor, progress_bar(sweep.size) as progress:
-        sweep.run(executor, progress)
+    with stdout_kept_clear(), open_executor(jobs, scheduler) as executor:
+        sweep = Sweep(request, defines, sizes, cases)
+        with progress_bar(sweep.size) as progress:
+            sweep.run(executor, progress)
     if as_json:
         print_json(sweep_json(sweep))
     elif as_csv:

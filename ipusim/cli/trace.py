@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, integer, takes_target
+from ipusim.cli.options import TARGET_HELP, integer, stdout_kept_clear, takes_target
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -94,7 +94,9 @@ def command(
     as_events = output is not None and output.suffix.lower() == ".json"
     if as_events and side_by_side:
         raise click.UsageError("--side-by-side is a view for reading, and cannot be JSON")
-    tracer = Tracer(resolve(request), Selection(contexts, cycles, labels, fold=not no_fold))
+    with stdout_kept_clear():
+        scenario = resolve(request)
+    tracer = Tracer(scenario, Selection(contexts, cycles, labels, fold=not no_fold))
     if output is None:
         print_trace(sys.stdout, tracer, side_by_side)
     else:

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -44,7 +45,7 @@ class ProcessExecutor(ParallelExecutor[_Task]):
         # Not fork, which is unsafe once a progress bar has started its thread.
         context = multiprocessing.get_context("spawn")
         far_end, self._lifeline = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(self._jobs, context, _live_while_open, (far_end,))
+        self._pool = ProcessPoolExecutor(self._jobs, context, _become_job, (far_end,))
 
     def _processes(self) -> int:
         return self._jobs
@@ -95,8 +96,9 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _live_while_open(lifeline: Connection) -> None:
-    """End this process, busy or not, when its parent closes the pipe or is killed."""
+def _become_job(lifeline: Connection) -> None:
+    """This process will end, busy or not, when its parent closes the pipe or is killed."""
+    sys.stdout = sys.stderr  # what a codelet's Python prints must stay out of the report
 
     def watch() -> None:
         lifeline.poll(None)

@@ -107,8 +107,8 @@ class Sweep:
 
     def inert(self) -> list[str]:
         """The macros whose values all gave the same program and cycles: misspelt, most likely."""
-        passed = [score for score in self.scores if score.problem is None]
-        return [name for name in self.defines if passed == self.scores and _is_inert(name, passed)]
+        any_passed = any(score.problem is None for score in self.scores)
+        return [name for name in self.defines if any_passed and _is_inert(name, self.scores)]
 
     def _settings(self) -> Iterator[Setting]:
         for sizes in itertools.product(*self.sizes.values()):
@@ -143,12 +143,12 @@ def _attempt(trial: _Trial | Score) -> Score:
     except UsageError as error:
         return _failed(score, _REFUSED, str(error), request)
     if verdict.problem:
-        place = verdict.site and verdict.site.location
-        return _failed(score, verdict.problem, _at(trial.timed.origin, place), request)
+        places = [str(site.location) for site in verdict.sites if site.location]
+        return _failed(score, verdict.problem, _at(trial.timed.origin, places), request)
     outcome = run_batch(Batch(trial.plan, trial.timed.entry, range(trial.cases)))
     if failure := outcome.failure:
         request = attrs.evolve(request, seed=failure.which.seed, case=failure.which.number)
-        return _failed(score, failure.problem, _at(failure.which, failure.place), request)
+        return _failed(score, failure.problem, _at(failure.which, failure.places), request)
     if outcome.error:
         return _failed(score, _REFUSED, str(outcome.error), request)
     return attrs.evolve(score, cycles=verdict.cycles)
@@ -159,8 +159,8 @@ def _failed(score: Score, problem: str, message: str, request: Request) -> Score
     return attrs.evolve(score, problem=problem, message=message, command=command)
 
 
-def _at(case: object, place: object) -> str:
-    return f"on {case}" + (f", at {place}" if place else "")
+def _at(case: object, places: Sequence[str]) -> str:
+    return f"on {case}, at {places[0]}" if places else f"on {case}"
 
 
 def _digest(program: Program) -> bytes:

@@ -14,16 +14,15 @@ from ipusim.views.bars import bar
 from ipusim.views.verdict import counted
 
 _BAR_WIDTHS = (8, 30)  # at least, and at most
-_FIGURES_WIDTH = 38  # of the columns that every table has, but for the bars
+_FIGURES_WIDTH = 36  # of the columns that every table has, but for the bars
 _MOST_EXPLAINED = 5
 _CSV_COLUMNS = ("rank", "cycles", "ratio", "code_bytes", "unbeaten", "problem", "message")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 
 def print_sweep(console: Console, sweep: Sweep) -> None:
-    entries = (score.entry for score in sweep.scores if score.entry)
-    title = " ".join(dict.fromkeys((sweep.name, *entries)))
-    console.print(Text.assemble((title, "bold"), f" on {sweep.arch}"))
+    entry = next((f", entry {score.entry}" for score in sweep.scores if score.entry), "")
+    console.print(Text.assemble((sweep.name, "bold"), f"{entry}, on {sweep.arch}"))
     standings = sweep.standings()
     console.print(_table(sweep, standings, console.width))
     if any(place.unbeaten for places in standings for place in places):
@@ -52,12 +51,12 @@ def _table(sweep: Sweep, standings: list[list[Place]], width: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
     for name in ("rank", *names, "cycles", "ratio", "bytes"):
         table.add_column(name, justify="right", overflow="fold")
-    table.add_column(max_width=max(bar_width, len("failed: mismatch")), overflow="fold")
+    table.add_column(overflow="fold")
     for places in standings:
         slowest = max(place.score.cycles or 0 for place in places)
         for place in places:
             values = _values(place.score.setting)
-            rank = f"{'* ' * place.unbeaten}{place.rank or ''}"
+            rank = f"{'* ' * place.unbeaten}{place.rank or 'failed'}"
             table.add_row(rank, *(values[n] for n in varied), *_figures(place, slowest, bar_width))
         table.add_section()
     return table
@@ -67,7 +66,7 @@ def _figures(place: Place, slowest: int, width: int) -> tuple[str | Text, ...]:
     score = place.score
     size = "" if score.code_size is None else f"{score.code_size:,}"
     if score.cycles is None:
-        return "", "", size, Text(f"failed: {score.problem}", "red")
+        return "", "", size, Text(str(score.problem), "red")
     length = Text(bar(score.cycles, slowest, width), "green" if place.rank == 1 else "blue")
     return f"{score.cycles:,}", f"{place.ratio:.2f}", size, length
 
@@ -78,9 +77,9 @@ def _print_failures(console: Console, failed: list[Score]) -> None:
     for score in failed:
         causes.setdefault((score.problem, str(score.message).partition("\n")[0]), []).append(score)
     for (problem, message), (first, *others) in list(causes.items())[:_MOST_EXPLAINED]:
-        more = f" (and {counted(len(others), 'other')})" if others else ""
+        more = f"  # and {counted(len(others), 'other')}" if others else ""
         console.print(Text.assemble("\n", (f"{problem}: ", "red"), message), soft_wrap=True)
-        console.print(f"  {first.command}{more and '  #'}{more}", soft_wrap=True)
+        console.print(f"  {first.command}{more}", soft_wrap=True)
     if len(causes) > _MOST_EXPLAINED:
         console.print(f"\nand {len(causes) - _MOST_EXPLAINED} more causes, which --json lists")
 

@@ -8,7 +8,6 @@ from rich.text import Text
 
 from ipusim.assembler.source import Location
 from ipusim.isa.arch import WORKERS
-from ipusim.tile.state import SUPERVISOR
 from ipusim.verify.scenario import Scenario
 from ipusim.views.bars import bar
 from ipusim.views.profile.costs import Cost, Profile, pipes
@@ -110,14 +109,18 @@ def _print_contexts(console: Console, profile: Profile) -> None:
     whole, held = profile.result.cycles, profile.busy.by_context
     table = _table("context", "cycles", "share", "issues", "running", "")
     for context, cycles in zip(profile.result.contexts, held, strict=True):
-        if context.issues or context is not profile.result.contexts[SUPERVISOR]:
+        if context.issues:
             running = Text(bar(context.cycles, whole, _BAR_WIDTH), "blue")
             figures = f"{cycles:,}", share(cycles, whole), f"{context.issues:,}"
             table.add_row(context.name, *figures, f"{context.cycles:,}", running)
     table.add_row("idle", f"{profile.idle:,}", share(profile.idle, whole))
     _print(console, table)
-    if any(held[:WORKERS]):
-        console.print(f"imbalance: the busiest worker runs {profile.imbalance:.1%} over the mean")
+    unused = held[:WORKERS].count(0)
+    if unused == WORKERS - 1:
+        console.print("imbalance: one worker does it all, and the cycles of five are idle")
+    elif unused < WORKERS:
+        over = f"the busiest worker is {profile.imbalance:.1%} over the mean"
+        console.print(f"imbalance: {over}" + f"; {unused} of the six never run" * bool(unused))
 
 
 def _print_pipes(console: Console, profile: Profile) -> None:

@@ -69,7 +69,8 @@ class Tracer:
     def verdict(self) -> Verdict:
         """What was wrong with as much of the run as `rows` went through."""
         if self._run.finished and not self._fault:
-            return self.loaded.scenario.load().judge()  # only a whole run can see every race
+            whole = self.loaded.scenario.load().judge()  # only such a run sees every race
+            return attrs.evolve(whole, mismatches=self.loaded.mismatches())
         return Verdict(None, self._fault, self.loaded.unwaived(self._run.findings), ())
 
     # The subscriber
@@ -160,6 +161,8 @@ class Tracer:
         stops = frozenset(context.pc for context in active if context not in folded)
         if self._addresses is not None and not folded:
             stops = self._addresses
+        elif any(c.number == self._run.next_context for c in active if c not in folded):
+            distance = 1  # where that context goes next is not yet known
         self._run.advance(min(now + distance, self.selection.cycles.stop), stops)
 
 

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
@@ -12,7 +13,7 @@ import numpy as np
 from ipusim.assembler.source import SourceInfo
 from ipusim.isa.encoding import destinations
 from ipusim.isa.forms import Instruction
-from ipusim.isa.registers import REGISTER_NAMES
+from ipusim.isa.registers import register_named
 from ipusim.isa.syntax import format_instruction
 from ipusim.tile.events import Access, Issue, RegisterWrite
 from ipusim.tile.memory import Buffer
@@ -33,6 +34,7 @@ _RESULTS = (
     (re.compile(r"^f16"), _HALF),
 )
 _REGISTER = re.compile(r"\$(\w+(?::\d+)?)")
+_ACCUMULATOR = re.compile(r"AACC\[(\d+)]")
 _LARGEST_DECIMAL = 1 << 24
 _OVERSHOOT = 256  # how far past the last buffer a number still looks like a pointer
 
@@ -56,7 +58,9 @@ class Wording:
         return {name: _argument(value) for name, value in (state or {}).items()}
 
     def access(self, access: Access) -> str:
-        place = self._describe(access.address)
+        place, context = self._describe(access.address), self._tile.contexts[access.context]
+        if place.startswith(f"{context.name}'s stack"):  # only a worker's is so named
+            place = f"mworker_base{access.address - context.csr('WORKER_BASE'):+}"
         if not access.is_store:
             return f"load {place}"
         buffer = self._buffer_at(access.address)
@@ -75,9 +79,14 @@ class Wording:
                 if writes := [left.pop(member) for member in members if member in left]:
                     dtype = self._result_type(instruction, issue) if name[0] == "a" else None
                     yield f"{spelt.get(name, name)}={self._values(writes, dtype)}"
+        sums = {int(m[1]): left.pop(m[0]) for m in map(_ACCUMULATOR.match, list(left)) if m}
+        for _, run in itertools.groupby(enumerate(sums), lambda pair: pair[1] - pair[0]):
+            numbers = [number for _, number in run]
+            writes = [sums[number] for number in numbers]
+            alike = len({(write.value, write.undefined) for write in writes}) == 1
+            yield f"AACC[{_span(numbers)}]={self._values(writes[:1] if alike else writes, _FLOAT)}"
         for write in left.values():
-            is_sum = write.name.startswith("AACC")
-            yield f"{write.name}={self._values([write], _FLOAT) if is_sum else _bits(write)}"
+            yield f"{write.name}={_hexadecimal(write.value, write.undefined)}"
 
     def _read_group(
         self, address: int, instructions: tuple[Instruction, ...], supervisor: bool
@@ -151,7 +160,7 @@ def _names_written(source: SourceInfo | None) -> dict[str, str]:
     names: dict[str, str] = {}
     for location in source.location.chain():
         for word in re.findall(r"\w+", location.text.partition("//")[0]):
-            if register := REGISTER_NAMES.get(source.register_names.get(word, "")):
+            if register := register_named(source.register_names.get(word, "")):
                 names.setdefault(str(register), word)
     return names
 
@@ -167,7 +176,7 @@ def _destinations(instruction: Instruction) -> list[tuple[str, list[str]]]:
     for operand, first in zip(instruction.form.operands, instruction.operands, strict=True):
         numbers = [n for n in range(first, first + operand.span) if (operand.file, n) in written]
         if operand.written and numbers:
-            name = f"{operand.file}{numbers[0]}" + f":{numbers[-1]}" * (len(numbers) > 1)
+            name = f"{operand.file}{_span(numbers)}"
             found.append((name, [f"{operand.file}{number}" for number in numbers]))
     return found
 
@@ -186,8 +195,8 @@ def _hexadecimal(value: int, undefined: int) -> str:
     return "0x" + "".join(digit if mask == "0" else "?" for digit, mask in pairs)
 
 
-def _bits(write: RegisterWrite) -> str:
-    return _hexadecimal(write.value, write.undefined)
+def _span(numbers: list[int]) -> str:
+    return f"{numbers[0]}:{numbers[-1]}" if len(numbers) > 1 else str(numbers[0])
 
 
 def _listed(items: list[str]) -> str:

@@ -1,0 +1,137 @@
+from pathlib import Path
+
+import pytest
+
+from ipusim.verify.folder import bundled_codelets
+from tests.support.user import ipusim, ipusim_json
+
+# Each worker goes round the outer loop twice, and round the rpt five times in each.
+KERNEL = """\
+.macro STEP
+    { ld64step $a0:1, $mzero, $m0+=, 0; f32v2add $a2:3, $azeros, $azeros }
+.endm
+.worker
+.globl kernel
+.align 8
+kernel:
+    ld32 $m0, $mvertex_base, $mzero, 0
+    setzi $m1, 1
+    bri .Louter
+.Lleave:
+    exitz $mzero
+.Louter:
+    { rpt 5, 2; fnop }
+    STEP
+    { nop; f32add $a4, $azero, $azero }  // [bold]only aux
+    { st32 $mzero, $mworker_base, $mzero, 0; fnop }
+    brnzdec $m1, .Louter
+    bri .Lleave
+"""
+ISSUES = 3 + 2 * (1 + 5 * 3 + 1) + 2
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def call(source=KERNEL, workers=6):
+    Path("kernel.S").write_text(source)
+    return "profile", "kernel.S", "--entry", "kernel", "--set", "x=1.0,2.0", "--workers", workers
+
+
+def test_cycles_by_line_macro_call_and_label():
+    profile = ipusim_json(*call())
+    lines = {line["line"]: line["cycles"] for line in profile["lines"]}
+    assert lines == {2: 60, 8: 6, 9: 6, 10: 6, 12: 6, 14: 12, 16: 60, 17: 60, 18: 12, 19: 6}
+    assert [(line["text"], line["cycles"]) for line in profile["macro_calls"]] == [("STEP", 60)]
+    labels = {label["label"]: label["by_context"] for label in profile["labels"]}
+    assert labels == {"kernel": [3] * 6 + [0], ".Lleave": [1] * 6 + [0], ".Louter": [35] * 6 + [0]}
+    assert (profile["cycles"], profile["idle"], profile["imbalance"]) == (6 * ISSUES + 5, 5, 0)
+
+
+def test_padding_does_not_fill_a_pipe():
+    pipes = ipusim_json(*call())["pipes"]
+    assert pipes == {"cycles": 6 * ISSUES, "main": 6 * (ISSUES - 10), "aux": 120, "both": 60}
+
+
+@pytest.mark.parametrize("workers", [6, 2])
+def test_loops_and_their_rates(workers):
+    profile = ipusim_json(*call(workers=workers))
+    outer, inner = profile["loops"]  # the jump back to the exit is not one
+    assert (outer["kind"], outer["line"], outer["trips"]) == ("branch", 14, 2 * workers)
+    assert (inner["kind"], inner["line"], inner["trips"]) == ("rpt", 2, 10 * workers)
+    assert (outer["cycles_a_trip"], inner["cycles_a_trip"]) == (17, 3)
+    assert inner["loaded_a_cycle"] == pytest.approx(8 * workers / 18)
+    assert inner["stored_a_cycle"] == pytest.approx(4 * workers / 18)
+    assert profile["imbalance"] == 6 / workers - 1
+
+
+def test_a_loop_whose_last_step_lies_before_its_top_is_one_loop():
+    source = """.worker
+    kernel: setzi $m0, 5
+            bri 2f
+    1:      nop
+    2:      and $m1, $m0, 1
+            brz $m1, 3f
+            brnzdec $m0, 1b
+    3:      brnzdec $m0, 2b
+            exitz $mzero
+    """
+    (loop,) = ipusim_json(*call(source, workers=1))["loops"]
+    assert (loop["line"], loop["trips"], loop["cycles"]) == (5, 6, 6 * 3 + 3)
+
+
+@pytest.mark.parametrize("name", bundled_codelets())
+def test_every_breakdown_adds_up_to_the_run(name):
+    profile, run = ipusim_json("profile", name), ipusim_json("run", name)
+    assert profile["idle"] >= 0
+    for breakdown in ("lines", "labels", "contexts"):
+        assert sum(part["cycles"] for part in profile[breakdown]) + profile["idle"] == run["cycles"]
+        assert sum(part["issues"] for part in profile[breakdown]) == run["issues"]
+    supervisor = run["contexts"][6]
+    assert sum(profile["stalls"].values()) == supervisor["cycles"] - supervisor["issues"]
+
+
+def test_the_supervisors_stalls_are_charged_to_the_line_that_waits():
+    profile = ipusim_json("profile", "sum")
+    stalls = {
+        line["text"].split()[0]: line["stalls"] for line in profile["lines"] if line["stalls"]
+    }
+    assert stalls["sync"] == profile["stalls"]["sync"] > 2 * 1024
+    assert stalls["add"] >= 6  # each of six waits for its load
+    assert "waiting at sync" in ipusim("profile", "sum")
+
+
+def test_the_view_annotates_the_source():
+    lines = [" ".join(line.split()) for line in ipusim(*call()).splitlines()]
+    assert "60 25.1% ████████ 16 { nop; f32add $a4, $azero, $azero } // [bold]only aux" in lines
+    assert "(60) 15 STEP" in lines
+    assert "13 .Louter:" in lines
+    assert "239 100.0% total" in lines
+
+
+def test_cold_lines_can_be_added_up():
+    lines = [" ".join(line.split()) for line in ipusim(*call(), "--above", "10").splitlines()]
+    assert "54 22.6% other lines" in lines
+    assert not any("setzi" in line for line in lines)
+
+
+def test_an_object_is_annotated_though_its_source_has_changed():
+    _, source, *options = call()
+    ipusim("asm", source, "-c", "-o", "kernel.o")
+    Path(source).write_text("// rewritten\n" * 30)
+    text = ipusim("profile", "kernel.o", *options)
+    assert "brnzdec $m1, .Louter" in text
+    assert "rewritten" not in text
+
+
+def test_a_picture_names_no_folder_of_this_machine():
+    ipusim("profile", "sum", "--svg", "sum.svg")
+    assert ">codelets/sum/sum.S<" in Path("sum.svg").read_text()
+
+
+def test_a_fault_is_reported_in_place_of_a_profile():
+    faulty = call(KERNEL.replace("setzi $m1, 1", "trap 0"))
+    assert ipusim(*faulty, status=1).startswith("trap:")
+    assert ipusim_json(*faulty, status=1)["fault"]["line"] == 9
