@@ -1,6 +1,7 @@
 """Finding and reading the files of one translation unit, and remembering each one looked for."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from ipusim.assembler.reporter import FatalProblem, abridged
 from ipusim.assembler.scanner import Line, logical_lines
 from ipusim.assembler.source import Location
 from ipusim.errors import did_you_mean
+
+_BLOCK = 1 << 16
 
 
 class Inputs:
@@ -29,7 +32,7 @@ class Inputs:
         return all(_digest(self.read(path)) == digest for path, digest in fingerprint.items())
 
     def read(self, path: str) -> bytes | None:
-        """A regular file's bytes, as far as the limit and one more."""
+        """A regular file's bytes, as far as a little past the limit."""
         if path not in self._contents:
             try:
                 self._contents[path] = read_bounded(path) if Path(path).is_file() else None
@@ -82,7 +85,8 @@ class Inputs:
 
 def read_bounded(path: str) -> bytes:
     with Path(path).open("rb") as file:
-        return file.read(limits.FILE_BYTES + 1)
+        blocks = iter(lambda: file.read(_BLOCK), b"")
+        return b"".join(itertools.islice(blocks, limits.FILE_BYTES // _BLOCK + 1))
 
 
 def _check_depth(path: str, parent: Location | None) -> None:

@@ -11,9 +11,10 @@ from typing import Literal
 
 from ipusim.assembler import limits
 from ipusim.assembler.diagnostics import AssemblyError, Diagnostic, note
-from ipusim.assembler.scanner import Line, Statement, operand_spans
+from ipusim.assembler.scanner import CHARACTER, STRING, Line, Statement, operand_spans
 
 _TOKEN = re.compile(r"\$?\\?[\w.]+|\S")
+_PART = re.compile(rf"[{{}}]|(?:{STRING}|{CHARACTER}|[^;{{}}])+")
 _LONGEST_TRACED = 1000  # tracing a place back through an expansion takes quadratic time
 _LONGEST_QUOTED = 160
 _MOST_REPORTS = 1000  # counting repeats, which are shown once
@@ -107,20 +108,27 @@ def _span(line: Line, problem: Problem) -> tuple[int, int]:
     return start, end
 
 
+def _matcher(
+    before: list[re.Match[str]], after: list[re.Match[str]]
+) -> "difflib.SequenceMatcher[str]":
+    texts = [token[0] for token in before], [token[0] for token in after]
+    return difflib.SequenceMatcher(None, *texts, autojunk=False)
+
+
 def _trace(line: Line, span: tuple[int, int]) -> tuple[int | None, int, bool]:
     """The column and length of a span in the line as written, and whether macros changed it."""
     written = line.location.text.split("//")[0]
     if max(len(written), len(line.text)) > _LONGEST_TRACED:
         return None, 1, False
-    before, after = list(_TOKEN.finditer(written)), list(_TOKEN.finditer(line.text))
+    after = list(_TOKEN.finditer(line.text))
+    # The line may hold several statements: take the one that is most like this.
+    parts = (list(_TOKEN.finditer(written, *part.span())) for part in _PART.finditer(written))
+    before = max(parts, key=lambda part: _matcher(part, after).ratio(), default=[])
     chosen = {n for n, token in enumerate(after) if token.end() > span[0]}
     chosen = {n for n in chosen if after[n].start() < span[1]} or {len(after) - 1}
-    matcher = difflib.SequenceMatcher(
-        None, [token[0] for token in before], [token[0] for token in after], autojunk=False
-    )
     sources: list[re.Match[str]] = []
     expanded = False
-    for change, start, end, new_start, new_end in matcher.get_opcodes():
+    for change, start, end, new_start, new_end in _matcher(before, after).get_opcodes():
         expanded |= change in ("replace", "insert")
         for index in sorted(chosen.intersection(range(new_start, new_end))):
             if end - start == new_end - new_start:

@@ -53,6 +53,11 @@ def test_the_caret_is_in_the_line_as_written(line, column):
     assert text.split("\n")[2].index("^") == column - 1
 
 
+def test_the_underline_stays_within_its_statement():
+    text = refusal("#define BIG 256\n{ get $m0, BIG ; get $a0, 1 }")
+    assert text.split("\n")[2] == "           ^~~"
+
+
 def test_several_errors_come_in_one_run_and_none_follows_from_another():
     source = ".align 8\n{ foo ; fnop }\n{ rpt 1, 0 ; fnop }\n{ add $m0 ; fnop }\n.byte 999\nbri 1f"
     places = [line.split(":")[1] for line in refusal(source).split("\n") if "error:" in line]
