@@ -18,7 +18,7 @@ _TEMPLATE = """\
   font-family: ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace;
   font-size: {char_height}px;
 }}
-.{unique_id}-title {{ font-family: sans-serif; font-size: 18px; font-weight: bold; }}
+.{unique_id}-title {{ font-family: "DejaVu Sans", sans-serif; font-size: 18px; font-weight: bold; }}
 {styles}
 </style>
 <defs>{lines}</defs>

@@ -111,6 +111,12 @@ def test_the_view_annotates_the_source():
     assert "239 100.0% total" in lines
 
 
+def test_a_line_with_parameters_is_shown_as_what_it_became():
+    macro = ".macro SET to\n  setzi \\to, 1\n.endm\n"
+    source = macro + "#define count m1\n" + KERNEL.replace("setzi $m1, 1", "SET $count")
+    assert " 2   setzi $count, 1\n" in ipusim(*call(source))
+
+
 def test_cold_lines_can_be_added_up():
     lines = [" ".join(line.split()) for line in ipusim(*call(), "--above", "10").splitlines()]
     assert "54 22.6% other lines" in lines

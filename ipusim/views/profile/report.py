@@ -8,6 +8,7 @@ from rich.text import Text
 
 from ipusim.assembler.source import Location
 from ipusim.isa.arch import WORKERS
+from ipusim.verify.case import Case
 from ipusim.verify.scenario import Scenario
 from ipusim.views.bars import bar
 from ipusim.views.profile.costs import Cost, Profile, pipes
@@ -15,11 +16,13 @@ from ipusim.views.profile.loops import Loop, find_loops
 from ipusim.views.profile.source import heat, known_text, print_source, share, short_path
 from ipusim.views.profile.traffic import LOAD_LIMIT, STORE_LIMIT
 from ipusim.views.run import heading
+from ipusim.views.trace.rows import short_name
 from ipusim.views.verdict import counted
 
 _BAR_WIDTH = 20
 _MOST_LOOPS = 10
 _MOST_LABELS = 6
+_LONGEST_SYMBOL = 36
 _MOST_STALLS = 5
 _WIDE = 110  # from here on, there is room for a column for each context
 
@@ -31,7 +34,7 @@ def print_profile(
     console.print(heading(scenario.name, scenario.case))
     console.print(f"{counted(result.cycles, 'cycle')}, {counted(result.issues, 'issue')}\n")
     print_source(console, profile, least_share)
-    _print_labels(console, profile)
+    _print_labels(console, profile, scenario.case)
     _print_loops(console, profile)
     _print_contexts(console, profile)
     _print_pipes(console, profile)
@@ -52,19 +55,22 @@ def _print(console: Console, table: Table) -> None:
     console.print(table)
 
 
-def _print_labels(console: Console, profile: Profile) -> None:
+def _print_labels(console: Console, profile: Profile, case: Case) -> None:
     """Each function, and under it its labels, if the run passed through more than one."""
     functions, labels = _costliest(profile.by_function()), profile.by_label()
-    contexts = [*(f"w{worker}" for worker in range(WORKERS)), "sup"] * (console.width >= _WIDE)
-    table, hottest = _table("label", "cycles", "share", "", *contexts), functions[0][1].cycles
+    contexts = [n for n, held in enumerate(profile.busy.by_context) if held]
+    contexts = contexts if console.width >= _WIDE and len(contexts) > 1 else []
+    table = _table("label", "cycles", "share", "", *map(short_name, contexts))
+    hottest = functions[0][1].cycles
 
     def add(name: str, cost: Cost) -> None:
-        parts = (f"{cycles:,}" if cycles else "" for cycles in cost.by_context[: len(contexts)])
+        parts = (f"{cost.by_context[n]:,}" if cost.by_context[n] else "" for n in contexts)
         part = share(cost.cycles, profile.result.cycles)
         table.add_row(name, f"{cost.cycles:,}", part, heat(cost.cycles, hottest), *parts)
 
     for function, function_cost in functions:
-        add(function, function_cost)
+        is_unwieldy = function == case.symbol and len(function) > _LONGEST_SYMBOL
+        add(f"entry {case.entry}" if is_unwieldy else function, function_cost)
         within = {label: cost for (owner, label), cost in labels.items() if owner == function}
         for label, cost in _costliest(within) if len(within) > 1 else ():
             add(f"  {'(its start)' if label == function else label}", cost)

@@ -12,9 +12,11 @@ from rich.text import Text
 from ipusim.files import bundled
 from ipusim.views.bars import bar
 from ipusim.views.profile.costs import Cost, Line, Profile
+from ipusim.views.sources import bundled_text, file_lines, spell
 
 _HEAT_WIDTH = 8
 _GAP_FILLED = 3  # lines that cost nothing, between two that do
+_MARGIN = re.compile(r"^\s*(?:\S+:\s+)?")  # a line's indentation, and any label
 _HEAT_STYLES = ((0.66, "red"), (0.2, "yellow"), (0, "blue"))
 
 
@@ -56,7 +58,7 @@ def print_source(console: Console, profile: Profile, least_share: float) -> None
     costs = {line: own.get(line, Cost()) + calls.get(line, Cost()) for line in own | calls}
     listed = {line for line, cost in costs.items() if cost.cycles >= least_share * whole}
     show(Text(), "line", "cycles", "share", "stalls")
-    by_file = collections.Counter[str]()
+    expansions, by_file = _expansions(profile), collections.Counter[str]()
     for line in listed:
         by_file[line[0]] += costs[line].cycles
     for file, lines in sorted(_excerpts(profile, listed), key=lambda item: -by_file[item[0]]):
@@ -67,7 +69,10 @@ def print_source(console: Console, profile: Profile, least_share: float) -> None
             elif cost := own.get((file, number)):
                 figures = f"{cost.cycles:,}", share(cost.cycles, whole)
                 stalls = f"{cost.stalls:,}" if cost.stalls else ""
-                show(Text(text), number, *figures, stalls, cycles=cost.cycles)
+                code = Text(text)
+                if expansion := expansions.get((file, number)):
+                    code = Text(_MARGIN.findall(text)[0] + expansion, "italic")
+                show(code, number, *figures, stalls, cycles=cost.cycles)
                 listed.add((file, number))
             elif cost := calls.get((file, number)):
                 show(Text(text), number, f"({cost.cycles:,})")
@@ -107,11 +112,11 @@ def _excerpts(
             and last_word.location.parent == group.location.parent
         ):
             wanted.add((last_word.location.file, last_word.location.line))
-    for file, texts in known.items():
-        numbers = sorted(number for number in texts if (file, number) in wanted)
+    for file, assembled in known.items():
+        numbers = sorted(number for number in assembled if (file, number) in wanted)
         if not numbers:
             continue
-        texts = _whole_file(file, texts) or texts
+        texts = file_lines(file, assembled)
         shown: list[int | None] = [numbers[0]]
         for last, number in itertools.pairwise(numbers):
             gap = range(last + 1, number)
@@ -120,14 +125,15 @@ def _excerpts(
         yield file, [(n, _printable(texts[n]) if n else "") for n in shown]
 
 
-def _whole_file(file: str, known: dict[int, str]) -> dict[int, str] | None:
-    """Its lines by number, if it is still the file that was assembled."""
-    if not Path(file).is_file():
-        return None
-    text = Path(file).read_text(encoding="utf-8-sig", errors="replace")
-    lines = dict(enumerate(text.split("\n"), start=1))
-    is_same = all(lines.get(number, "").strip() == line.strip() for number, line in known.items())
-    return lines if is_same else None
+def _expansions(profile: Profile) -> dict[Line, str]:
+    """For each line with a macro's parameters in it, what it became, if that is one thing."""
+    became: dict[Line, set[str]] = collections.defaultdict(set)
+    for group in profile.groups:
+        if "\\" in group.location.text and group.instructions:
+            words = enumerate(group.instructions)
+            texts = tuple(spell(profile.program, group.address + 4 * n, i) for n, i in words)
+            became[group.line].add(bundled_text(texts))
+    return {line: texts.pop() for line, texts in became.items() if len(texts) == 1}
 
 
 def _printable(line: str) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 
 from ipusim.tile.state import SUPERVISOR
+from ipusim.views.sources import bundled_text
 
 VERSION = 1  # of the text form and of the trace events
 
@@ -25,7 +26,7 @@ class Code:
 
     @property
     def text(self) -> str:
-        return f"{{ {'; '.join(self.instructions)} }}" if self.is_bundle else self.instructions[0]
+        return bundled_text(self.instructions)
 
     @property
     def is_bundle(self) -> bool:

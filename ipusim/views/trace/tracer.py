@@ -100,7 +100,7 @@ class Tracer:
                 issue.cycle,
                 context,
                 self._vertices[context],
-                wording.code(issue.address, issue.instructions, context),
+                wording.code(issue.address, issue.instructions),
                 issue.duration,
                 tuple(map(wording.access, issue.accesses)),
                 tuple(wording.registers(issue)),
@@ -145,7 +145,7 @@ class Tracer:
             self._tops.pop(number, None)
         elif number not in self._folded:
             if self._tops.get(number) == context.pc and passes > _FEWEST_FOLDED:
-                code = self._wording.code(context.pc, context.group.instructions, number)
+                code = self._wording.code(context.pc, context.group.instructions)
                 vertex = self._vertices[number]
                 self._rows.append(Fold(self._run.cycle, number, vertex, code, passes - 1))
                 self._folded.add(number)

@@ -10,17 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ipusim.assembler.source import SourceInfo
 from ipusim.isa.encoding import destinations
 from ipusim.isa.forms import Instruction
-from ipusim.isa.registers import register_named
-from ipusim.isa.syntax import format_instruction
 from ipusim.tile.events import Access, Issue, RegisterWrite
 from ipusim.tile.memory import Buffer
-from ipusim.tile.state import SUPERVISOR
 from ipusim.verify.scenario import Loaded
 from ipusim.vertex.layouts import Extent
 from ipusim.views.labels import Labels
+from ipusim.views.sources import names_written, spell
 from ipusim.views.trace.rows import Code
 
 DType = np.dtype[Any]
@@ -33,7 +30,6 @@ _RESULTS = (
     (re.compile(r"tof32|siso|sum|^f32"), _FLOAT),
     (re.compile(r"^f16"), _HALF),
 )
-_REGISTER = re.compile(r"\$(\w+(?::\d+)?)")
 _ACCUMULATOR = re.compile(r"AACC\[(\d+)]")
 _LARGEST_DECIMAL = 1 << 24
 _OVERSHOOT = 256  # how far past the last buffer a number still looks like a pointer
@@ -51,8 +47,8 @@ class Wording:
         self._in_use = range(tile.program.arch.base, top + _OVERSHOOT)
         self._group = functools.lru_cache(4096)(self._read_group)
 
-    def code(self, issue_at: int, instructions: tuple[Instruction, ...], context: int) -> Code:
-        return self._group(issue_at, instructions, context == SUPERVISOR)[0]
+    def code(self, address: int, instructions: tuple[Instruction, ...]) -> Code:
+        return self._group(address, instructions)[0]
 
     def arguments(self, state: Mapping[str, object] | None) -> dict[str, str]:
         return {name: _argument(value) for name, value in (state or {}).items()}
@@ -72,7 +68,7 @@ class Wording:
 
     def registers(self, issue: Issue) -> Iterator[str]:
         """What was written, a destination at a time, and then accumulators and status."""
-        _, names = self._group(issue.address, issue.instructions, issue.context == SUPERVISOR)
+        _, names = self._group(issue.address, issue.instructions)
         left = {write.name: write for write in issue.registers}
         for instruction, spelt in zip(issue.instructions, names, strict=True):
             for name, members in _destinations(instruction):
@@ -89,16 +85,12 @@ class Wording:
             yield f"{write.name}={_hexadecimal(write.value, write.undefined)}"
 
     def _read_group(
-        self, address: int, instructions: tuple[Instruction, ...], supervisor: bool
+        self, address: int, instructions: tuple[Instruction, ...]
     ) -> tuple[Code, list[dict[str, str]]]:
-        sources = [self._program.source.get(address + 4 * n) for n in range(len(instructions))]
-        names = [_names_written(source) for source in sources]
-        label_at = self._name_target
-        texts = tuple(
-            _renamed(format_instruction(instruction, label_at, supervisor=supervisor), spelt)
-            for instruction, spelt in zip(instructions, names, strict=True)
-        )
-        location = sources[0].location if sources[0] else None
+        program, words = self._program, range(address, address + 4 * len(instructions), 4)
+        names = [names_written(program, word) for word in words]
+        texts = tuple(spell(program, *pair) for pair in zip(words, instructions, strict=True))
+        location = program.source[address].location if address in program.source else None
         place = (PurePath(location.file).name, location.line) if location else (hex(address), 0)
         return Code(*place, self._labels.over(address), texts), names
 
@@ -142,31 +134,6 @@ class Wording:
             if 0 <= offset < slot.size:
                 return f"state.{slot.name}" + f"+{offset}" * bool(offset)
         return self._tile.describe(address)
-
-    def _name_target(self, address: int) -> str:
-        """A numbered label leaves no symbol, so its line stands for it."""
-        source = self._program.source.get(address)
-        line = f"<line {source.location.line}>" if source else f"<{address:#x}>"
-        return self._program.labels.get(address, line)
-
-
-def _names_written(source: SourceInfo | None) -> dict[str, str]:
-    """The names that a line, or the macro calls that led to it, spell for registers.
-
-    Many names may stand for one register. One that the author used here is the one that is meant.
-    """
-    if source is None:
-        return {}
-    names: dict[str, str] = {}
-    for location in source.location.chain():
-        for word in re.findall(r"\w+", location.text.partition("//")[0]):
-            if register := register_named(source.register_names.get(word, "")):
-                names.setdefault(str(register), word)
-    return names
-
-
-def _renamed(text: str, names: Mapping[str, str]) -> str:
-    return _REGISTER.sub(lambda match: f"${names.get(match[1], match[1])}", text)
 
 
 @functools.lru_cache(maxsize=4096)
