@@ -1,5 +1,6 @@
 """A linked program: the image of tile memory, and the side tables that explain it."""
 
+import functools
 from collections.abc import Mapping
 
 import attrs
@@ -37,11 +38,11 @@ class Program:
     # holds no constant, and loses no local label to another of the same name.
     labels: Mapping[int, str] = attrs.field(factory=dict)
 
-    @property
+    @functools.cached_property
     def code_end(self) -> int:
         return max((s.end for s in self.sections if s.executable), default=self.arch.base)
 
-    @property
+    @functools.cached_property
     def end(self) -> int:
         return max((s.end for s in self.sections), default=self.arch.base)
 

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ipusim.assembler.program import Program
+from ipusim.assembler.program import PlacedSection, Program
 from ipusim.errors import UsageError
 from ipusim.isa.arch import BANK_SIZE
 from ipusim.tile.placement import Placer, Request, banks_of, round_up
@@ -77,6 +77,14 @@ def _garbage_pool() -> NDArray[np.uint8]:
     return np.frombuffer(hashlib.shake_128(b"ipusim").digest(_GARBAGE_SIZE), np.uint8)
 
 
+@functools.lru_cache(maxsize=8)
+def _image(program: Program) -> tuple[list[_Area], list[PlacedSection]]:
+    """The areas of a program's sections, and what to load: the code as one piece, then the data."""
+    base, areas = program.arch.base, [_Area(s.name, s.address, s.end) for s in program.sections]
+    code = PlacedSection("", base, program.read(base, program.code_end - base), True, False)
+    return areas, [code, *(s for s in program.sections if s.writable or not s.executable)]
+
+
 class Memory:
     def __init__(
         self, program: Program, state: State, *, seed: int, scatter: bool, stack: int
@@ -84,12 +92,13 @@ class Memory:
         self._program, self._arch, self._planes = program, program.arch, state.planes
         floor = max(round_up(program.code_end + _FETCHED_PAST_CODE, BANK_SIZE), program.end)
         self._placer = Placer(self._arch, floor, seed if scatter else None)
-        self._areas: list[_Area] = []
         self._planes["data"][:] = garbage(seed, self._arch.size)
-        for section in program.sections:
-            self.write(section.address, section.data)
-            self._placer.reserve(section.address, section.end)
-            self._add(_Area(section.name, section.address, section.end), section.writable)
+        areas, pieces = _image(program)
+        self._areas = list(areas)
+        for piece in pieces:
+            self.write(piece.address, piece.data)
+            self._placer.reserve(piece.address, piece.end)
+            self.span("permits", piece.address, len(piece.data))[:] = _EVERYONE * piece.writable
         self.stacks = [self._add_stack(context, stack) for context in range(CONTEXTS)]
 
     def _add_stack(self, context: int, stack: int) -> range:
@@ -100,11 +109,6 @@ class Memory:
         owners = _EVERYONE if context == SUPERVISOR else 1 << context
         self.span("permits", start, 2 * stack)[:] = owners
         return range(start, start + 2 * stack)
-
-    def _add(self, area: _Area, writable: bool) -> None:
-        self._areas.append(area)
-        if writable:
-            self.span("permits", area.start, area.end - area.start)[:] = _EVERYONE
 
     def allocate(
         self,
@@ -118,8 +122,9 @@ class Memory:
         request = attrs.evolve(request, avoided_banks=frozenset().union(*banks))
         placer = self._placer
         start = placer.place(request) if address is None else placer.claim(request, address)
-        area = _Area(request.name, start, start + array.nbytes, array.shape, array.itemsize)
-        self._add(area, writable=access != "in")
+        end = start + array.nbytes
+        self._areas.append(_Area(request.name, start, end, array.shape, array.itemsize))
+        self.span("permits", start, array.nbytes)[:] = _EVERYONE * (access != "in")
         if access in ("in", "inout"):
             self.write(start, array.tobytes())
         return Buffer(request.name, start, array.shape, array.dtype, array.nbytes, access, self)

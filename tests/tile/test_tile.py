@@ -1,0 +1,144 @@
+"""The Python interface: buffers and where they lie, garbage, subscribers, and wrong calls."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ipusim import Tile, UsageError
+from tests.support.tile import load, supervisor, words, worker
+
+IDLE = worker("nop")
+BANK = 0x4000
+
+
+def bank(address):
+    """On ipu2, from the memory map in Graphcore's manual."""
+    if address < 0x80000:
+        return (address - 0x4C000) // BANK
+    return 13 + (address - 0x80000) // (2 * BANK) * 2 + address // 8 % 2
+
+
+def banks(buffer):
+    return {bank(address) for address in range(buffer.address, buffer.address + buffer.size, 4)}
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.arange(12, dtype=np.float16).reshape(3, 4).T,
+        np.arange(3, dtype=">u4"),
+        np.float32(1.5),
+        np.zeros((0, 3), np.int8),
+        np.array([True, False]),
+    ],
+)
+def test_a_buffer_gives_back_its_array(array):
+    back = Tile(IDLE).alloc(array).read()
+    assert back.shape == array.shape
+    np.testing.assert_array_equal(back, array)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 20_000), st.sampled_from([1, 4, 8, 64]), st.booleans()), max_size=8
+    ),
+    st.integers(0, 1000),
+    st.booleans(),
+)
+def test_buffers_lie_as_asked_with_room_between(requests, seed, scatter):
+    tile, buffers = Tile(IDLE, seed=seed, scatter=scatter), []
+    for size, align, interleaved in requests:
+        buffer = tile.alloc(np.zeros(size, np.uint8), align, interleaved, apart_from=buffers[-1:])
+        assert buffer.address % align == 0
+        assert (0x80000 if interleaved else 0x50000) <= buffer.address <= 0xE8000 - size - 128
+        assert not any(banks(buffer) & banks(other) for other in buffers[-1:])
+        buffers.append(buffer)
+    for low, high in itertools.pairwise(sorted(buffers, key=lambda buffer: buffer.address)):
+        assert low.address + low.size + 128 <= high.address
+
+
+def test_scattering_reaches_the_awkward_places():
+    pairs = []
+    for seed in range(100):
+        tile = Tile(IDLE, seed=seed, scatter=True)
+        pairs.append([tile.alloc(np.zeros(64, np.float32), align=4) for _ in range(2)])
+    assert any(a.address % 8 for a, _ in pairs)
+    assert any(a.address // BANK != (a.address + a.size - 1) // BANK for a, _ in pairs)
+    assert any(banks(a) & banks(b) for a, b in pairs)
+    assert any(not banks(a) & banks(b) for a, b in pairs)
+
+
+def test_nearly_all_of_memory_can_be_one_buffer():
+    assert Tile(IDLE).alloc(np.zeros(590 * 1024, np.uint8)).size == 590 * 1024
+
+
+def test_garbage_follows_the_seed():
+    def garbage(seed):
+        tile = Tile(IDLE, seed=seed)
+        context = tile.contexts[3]
+        return tile.read(0x60000, 8), context.register("m5")[0], context.accumulators()[0][0]
+
+    assert garbage(1) == garbage(1)
+    assert all(a != b for a, b in zip(garbage(1), garbage(2), strict=True))
+
+
+def test_a_buffer_outlives_its_tile():
+    kept = Tile(IDLE).alloc(words(1, 2, 3))
+    for _ in range(8):
+        Tile(IDLE).alloc(words(7, 7, 7))
+    assert kept.read().tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda tile: tile.run("mian"), "did you mean 'main'"),
+        (lambda tile: tile.run("main", workers=7), "1 to 6 workers"),
+        (lambda tile: tile.run("main", max_cycles=0), "cycle limit"),
+        (lambda tile: tile.alloc(np.zeros(10**6, np.uint8), name="x"), "no room for x"),
+        (lambda tile: tile.alloc(words(1), align=3), "power of two"),
+        (lambda tile: tile.alloc([None]), "cannot hold"),
+        (lambda tile: tile.alloc(words(1), address=0x4C000), "in use"),
+        (lambda tile: tile.alloc(words(1), address=0x60004), "multiple of 8"),
+        (lambda tile: tile.alloc(words(1), address=0x60000, interleaved=True), "0x80000"),
+        (lambda tile: tile.alloc(words(1), access="input"), "did you mean 'inout'"),
+        (lambda tile: tile.read(0, 4), "not within memory"),
+        (lambda tile: tile.subscribe(object()), "on_launch"),
+        (lambda tile: Tile(IDLE, engine="natve"), "did you mean 'native'"),
+        (lambda tile: Tile(IDLE, checks=["races"]), "did you mean 'race'"),
+        (lambda tile: Tile(IDLE, fp_control=8), "FP_CTL"),
+    ],
+)
+def test_wrong_calls(call, message):
+    with pytest.raises(UsageError, match=message):
+        call(Tile(IDLE))
+
+
+class Listener:
+    def __init__(self):
+        self.events = []
+        self.on_launch = self.on_exit = self.on_sync = self.events.append
+
+
+def test_events_come_once_each_and_in_order_however_the_tile_runs():
+    # The dummy load of a word that worker 5 writes makes the race check run all of it twice.
+    program = supervisor(
+        "setzi $m2, 799\n1: RUN_WORKERS work, $m0, $m1; brnzdec $m2, 1b",
+        """ld32 $m0, $mvertex_base, 0; ld32 $mzero, $m0, 5; WORKER_ID $m1; stm32 $m1, $m0, $m1
+        sub $m1, 5, $m1\n1: brnzdec $m1, 1b""",
+    )
+    heard = []
+    for engine in ("reference", "native"):
+        tile, state, _ = load(program, engine, x=np.zeros(6, np.uint32))
+        tile.subscribe(listener := Listener())
+        assert not tile.run("main", state, arguments={"n": 6}).findings
+        heard.append(listener.events)
+    assert heard[0] == heard[1]
+    first, *rest = heard[0]
+    assert (first.entry, first.contexts, first.arguments) == ("main", (6,), {"n": 6})
+    assert [type(event).__name__ for event in rest] == ["Launch", *["Exit"] * 6, "Sync"] * 800
+    assert [event.cycle for event in rest] == sorted(event.cycle for event in rest)
+    assert (rest[0].entry, rest[0].contexts) == ("work", (0, 1, 2, 3, 4, 5))
