@@ -1,0 +1,237 @@
+"""Workers, frames and source."""
+
+import re
+
+from rich.text import Text
+
+from ipusim.errors import UsageError
+from ipusim.tile.state import CONTEXTS, SUPERVISOR
+from ipusim.views.debugger.code import Frame
+from ipusim.views.debugger.commands.table import COMMANDS, INFO
+from ipusim.views.debugger.desk import Desk
+from ipusim.views.debugger.layout import HERE, aligned, printable
+from ipusim.views.debugger.linespec import file_and_line, spot
+from ipusim.views.debugger.panels import contexts, source
+
+_LISTED = 10  # lines
+_MOST_DISASSEMBLED = 2000  # words
+
+
+def context_number(text: str) -> int:
+    if text and "supervisor".startswith(text):
+        return SUPERVISOR
+    if not re.fullmatch(r"w?[0-6]", text):
+        raise UsageError(f"'{text}' is not a context: the workers are 0 to 5, and the supervisor 6")
+    return int(text[-1])
+
+
+@COMMANDS.add("worker thread t w", "[N | apply all COMMAND]")
+def worker(desk: Desk, argument: str) -> None:
+    """Follow worker 0 to 5, or as 6, the supervisor.
+
+    `thread apply all COMMAND` gives a command to each context that has run, and
+    `thread apply 1 3 COMMAND` to those named.
+    """
+    session = desk.session
+    if not argument:
+        desk.say(f"[Current thread is {session.context.number}: {session.context.name}]")
+    elif argument.split()[0] == "apply":
+        _apply(desk, argument.removeprefix("apply").strip())
+    else:
+        session.follow(context_number(argument))
+        desk.show_frame()
+        idle = "" if session.context.active else ", which is not running"
+        desk.say(f"[Switching to {session.context.name}{idle}]")
+
+
+def _apply(desk: Desk, argument: str) -> None:
+    session = desk.session
+    match = re.fullmatch(r"(all\s+|(?:\d\s+)+)([\w-]+)(.*)", argument)
+    if not match:
+        raise UsageError("give the contexts and a command, as in `thread apply all print $m0`")
+    command = COMMANDS.find(match[2])
+    if command.topic == "running" or command.action is worker:
+        raise UsageError(f"{command.name} is for the whole tile, not for each context")
+    numbers = [
+        n for n in range(CONTEXTS) if session.contexts[n].active or session.contexts[n].issues
+    ]
+    if match[1].strip() != "all":
+        numbers = [context_number(word) for word in match[1].split()]
+    followed, level = session.context, session.level
+    try:
+        for number in numbers:
+            session.follow(number)
+            desk.say(f"{session.context.name}:", style="bold")
+            try:
+                command.run(desk, match[3].strip())
+            except UsageError as error:
+                desk.say(f"error: {error}", style="red")
+    finally:
+        session.context, session.level = followed, level
+
+
+@COMMANDS.add("supervisor")
+def supervisor(desk: Desk, _: str) -> None:
+    """Follow the supervisor."""
+    worker(desk, "supervisor")
+
+
+@INFO.add("threads workers contexts")
+def threads(desk: Desk, _: str) -> None:
+    """Where the workers and the supervisor are."""
+    desk.say(*contexts.rows(desk.session, in_full=True))
+
+
+@COMMANDS.add("backtrace bt where", "[N]")
+@INFO.add("stack s")
+def backtrace(desk: Desk, argument: str) -> None:
+    """The macro calls and function calls that led here, innermost first."""
+    session = desk.session
+    frames = session.code.frames(session.context)
+    count = desk.count(argument) if argument not in ("", "full") else len(frames)
+    desk.say(*aligned([_frame_row(desk, n, frame) for n, frame in enumerate(frames[:count])]))
+
+
+def _frame_row(desk: Desk, level: int, frame: Frame) -> list[Text]:
+    code = desk.session.code
+    statement = source.statement(frame.location) if frame.location else ""
+    return [
+        Text(f"#{level}", HERE if frame == desk.session.frame else "dim"),
+        Text(source.frame_place(code, frame)),
+        Text.assemble((f"in {source.frame_title(code, frame)}", "dim"), "  ", statement),
+    ]
+
+
+def _select(desk: Desk, level: int) -> None:
+    session = desk.session
+    frames = session.code.frames(session.context)
+    if not 0 <= level < len(frames):
+        raise UsageError(f"there is no frame {level}: they go from 0 to {len(frames) - 1}")
+    session.level = level
+    desk.show_frame()
+    desk.say(*aligned([_frame_row(desk, level, frames[level])]))
+
+
+@COMMANDS.add("frame f", "[N]")
+def frame(desk: Desk, argument: str) -> None:
+    """Show this frame again, or choose another. `next` and `finish` act on the one chosen."""
+    _select(desk, desk.integer(argument) if argument else desk.session.level)
+
+
+@COMMANDS.add("up", "[N]", repeat="same")
+def up(desk: Desk, argument: str) -> None:
+    """Choose the frame that called this one."""
+    _select(desk, desk.session.level + desk.count(argument))
+
+
+@COMMANDS.add("down dow", "[N]", repeat="same")
+def down(desk: Desk, argument: str) -> None:
+    """Choose the frame that this one called."""
+    _select(desk, desk.session.level - desk.count(argument))
+
+
+@INFO.add("frame f")
+def describe_frame(desk: Desk, _: str) -> None:
+    """This frame, and the instruction that it is at."""
+    session = desk.session
+    desk.say(*aligned([_frame_row(desk, session.level, session.frame)]))
+    show_instructions(desk, [session.frame.address])
+
+
+def _line_of(desk: Desk, text: str) -> tuple[str, int]:
+    session = desk.session
+    if named := file_and_line(session, text):
+        return named
+    line = (
+        session.code.location(spot(session, text).addresses[0]) if text else session.frame.location
+    )
+    if line is None:
+        raise UsageError("there is no source for that address")
+    return line.file, line.line
+
+
+@COMMANDS.add("list l", "[LOCATION | FIRST,LAST | -]", "location", repeat="bare")
+def list_(desk: Desk, argument: str) -> None:
+    """Show the source around here or a location; again, the lines after; with -, those before."""
+    session = desk.session
+    first, comma, last = (part.strip() for part in argument.partition(","))
+    if desk.listed and argument in ("", "+", "-"):
+        file, shown = desk.listed
+        start = shown.start - _LISTED if argument == "-" else shown.stop
+        numbers = range(start, start + _LISTED)
+    elif comma:
+        file, start = _line_of(desk, first)
+        numbers = range(start, _line_of(desk, last)[1] + 1 if last else start + _LISTED)
+    else:
+        file, middle = _line_of(desk, "" if argument in (".", "+", "-") else argument)
+        start = max(middle - _LISTED // 2, 1)
+        numbers = range(start, start + _LISTED)
+    here = {f.location.line for f in [session.frame] if f.location and f.location.file == file}
+    lines = source.numbered_lines(session, file, numbers, here)
+    if not lines:
+        raise UsageError(f"{session.code.files[file]} has no lines there")
+    desk.listed = file, numbers
+    desk.say(*lines.values())
+
+
+@COMMANDS.add("disassemble disas", "[LOCATION | START,END | START,+BYTES]", "location")
+def disassemble(desk: Desk, argument: str) -> None:
+    """Show the instructions of this function, of another, or of a range of addresses."""
+    session = desk.session
+    first, comma, last = re.sub(r"^/[mrs]+", "", argument).strip().partition(",")
+    if comma:
+        start = desk.integer(first)
+        addresses = range(start, desk.integer(last) + start * last.strip().startswith("+"), 4)
+    else:
+        addresses = session.code.function(spot(session, first).addresses[0])
+    found = [
+        address for address in addresses[:_MOST_DISASSEMBLED] if address in session.code.groups
+    ]
+    if not found:
+        raise UsageError("there are no instructions there")
+    show_instructions(desk, found)
+    if addresses[_MOST_DISASSEMBLED:]:
+        desk.say(f"and more, from {addresses[_MOST_DISASSEMBLED]:#x}", style="dim")
+
+
+def show_instructions(desk: Desk, addresses: list[int]) -> None:
+    session, code, labels = desk.session, desk.session.code, {}
+    rows: list[list[Text]] = []
+    for address in addresses:
+        if address in code.labelled:
+            labels[len(rows)] = Text(f"{code.program.labels[address]}:", "blue")
+        for n, text in enumerate(source.instructions(code, address)):
+            is_next = n == 0 and session.context.active and address == session.context.pc
+            mark = Text("=>" if is_next else "  ", HERE)
+            where = Text(printable(code.where(address + 4 * n)), "dim")
+            rows.append(
+                [mark, Text(f"{address + 4 * n:#x}", "dim"), source.highlighted(text), where]
+            )
+    lines = ([labels[n], line] if n in labels else [line] for n, line in enumerate(aligned(rows)))
+    desk.say(*(line for group in lines for line in group))
+
+
+@INFO.add("line", "[LOCATION]", "location")
+def line(desk: Desk, argument: str) -> None:
+    """The instructions that a line became."""
+    code, where = desk.session.code, spot(desk.session, argument)
+    addresses = {address for named in where.lines for address in code.under(named)}
+    show_instructions(desk, sorted(addresses or where.addresses)[:_MOST_DISASSEMBLED])
+
+
+@INFO.add("sources source")
+def sources(desk: Desk, _: str) -> None:
+    """The files that the code came from."""
+    desk.say(*desk.session.code.files)
+
+
+@INFO.add("functions labels", "[TEXT]")
+def functions(desk: Desk, argument: str) -> None:
+    """The labels in the code, or those with some text in them."""
+    code = desk.session.code
+    rows = [
+        [Text(f"{address:#x}", "dim"), Text(name), Text(printable(code.where(address)), "dim")]
+        for name, address in sorted(code.program.symbols.items(), key=lambda item: item[1])
+        if address in code.groups and argument in name
+    ]
+    desk.say(*aligned(rows) or [Text("No labels.")])

@@ -1,0 +1,91 @@
+"""Tables of commands. As in gdb, any start of a name will do if no other name starts so."""
+
+import inspect
+from collections.abc import Callable
+from typing import Literal
+
+import attrs
+
+from ipusim.errors import UsageError, did_you_mean
+from ipusim.views.debugger.desk import Desk
+
+Action = Callable[[Desk, str], None]
+Completes = Literal["", "expression", "location", "command", "info", "file"]
+
+
+@attrs.frozen
+class Command:
+    name: str
+    arguments: str  # as `help` shows them
+    aliases: tuple[str, ...]
+    action: Action
+    completes: Completes
+    repeat: Literal["never", "same", "bare"]  # what an empty line does after it
+
+    @property
+    def usage(self) -> str:
+        return (
+            f"{self.name}{'' if self.arguments.startswith('[/') else ' '}{self.arguments}".strip()
+        )
+
+    @property
+    def topic(self) -> str:
+        return self.action.__module__.rpartition(".")[2]
+
+    @property
+    def help(self) -> str:
+        return inspect.getdoc(self.action) or ""
+
+    @property
+    def summary(self) -> str:
+        return self.help.partition("\n")[0]
+
+    def run(self, desk: Desk, argument: str) -> None:
+        if argument and not self.arguments:
+            raise UsageError(f"{self.name} takes no argument")
+        if not argument and self.arguments.removeprefix("[/F] ")[:1] not in ("", "["):
+            raise UsageError(f"{self.name} needs an argument: {self.usage}")
+        self.action(desk, argument)
+
+
+class Table:
+    def __init__(self, noun: str) -> None:
+        self.commands: dict[str, Command] = {}
+        self._noun = noun
+        self._spellings: dict[str, Command] = {}
+
+    def add(
+        self,
+        names: str,
+        arguments: str = "",
+        completes: Completes = "",
+        repeat: Literal["never", "same", "bare"] = "never",
+    ) -> Callable[[Action], Action]:
+        """A decorator. `names` has the aliases too, and the function's docstring is the help."""
+
+        def register(action: Action) -> Action:
+            name, *aliases = names.split()
+            command = Command(name, arguments, tuple(aliases), action, completes, repeat)
+            self.commands[name] = command
+            self._spellings |= dict.fromkeys(names.split(), command)
+            return action
+
+        return register
+
+    @property
+    def spellings(self) -> list[str]:
+        return sorted(self._spellings)
+
+    def find(self, word: str) -> Command:
+        if word in self._spellings:
+            return self._spellings[word]
+        found = {c.name: c for spelling, c in self._spellings.items() if spelling.startswith(word)}
+        if len(found) == 1:
+            return next(iter(found.values()))
+        if found:
+            raise UsageError(f"'{word}' could be {', '.join(sorted(found))}")
+        hint = did_you_mean(word, (s for s in self._spellings if len(s) > 2)) or "; try `help`"
+        raise UsageError(f"there is no {self._noun} '{word}'{hint}")
+
+
+COMMANDS, INFO = Table("command"), Table("`info` topic")

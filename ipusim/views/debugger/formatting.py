@@ -1,0 +1,224 @@
+"""Values as text."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from rich.text import Text
+
+from ipusim.errors import UsageError
+from ipusim.vertex.elements import Array
+from ipusim.vertex.layouts import Extent
+from ipusim.vertex.state import Decoded
+from ipusim.views.debugger.expressions.arithmetic import FLOAT, HALF, Number
+from ipusim.views.debugger.expressions.names import Names
+from ipusim.views.debugger.expressions.places import Place, Record, Result, Rows, placed
+from ipusim.views.debugger.layout import ADDRESS, UNDEFINED, WRONG, aligned
+from ipusim.views.verdict import counted
+
+FORMATS = {
+    "d": "decimal",
+    "u": "unsigned",
+    "x": "hexadecimal",
+    "z": "hexadecimal, with zeros",
+    "o": "octal",
+    "t": "binary",
+    "f": "floats",
+    "h": "halves",
+    "a": "addresses",
+    "c": "characters",
+}
+_ON_ONE_LINE = 8  # elements
+
+
+def element_text(element: Any, undefined: int, letter: str = "") -> Text:
+    """One NumPy scalar. If only some bits are undefined, their digits show as `?`."""
+    size = element.itemsize
+    bits = int.from_bytes(element.tobytes(), "little")
+    if undefined:
+        if undefined == (1 << 8 * size) - 1 and letter not in ("x", "z", "t"):
+            return Text("undefined", UNDEFINED)
+        return Text(_masked(bits, undefined, size, letter), UNDEFINED)
+    if element.dtype.kind == "f" and letter in ("", "f", "h"):
+        return Text(str(element))
+    signed = bits - (bits >> 8 * size - 1 << 8 * size)
+    if element.dtype.kind == "f" and letter in "du" and math.isfinite(element):
+        bits = signed = int(element)
+    character = f"{bits & 0xFF} {chr(bits & 0xFF)!a}"
+    texts = {"d": signed, "u": bits, "x": hex(bits), "a": hex(bits), "c": character}
+    texts |= {"z": f"{bits:#0{2 + 2 * size}x}", "o": f"0{bits:o}", "t": f"{bits:b}"}
+    return Text(str(texts.get(letter, int(element) if not letter else signed)))
+
+
+def _masked(bits: int, undefined: int, size: int, letter: str) -> str:
+    prefix, width = ("", 1) if letter == "t" else ("0x", 4)
+    digits = (
+        "?" if undefined >> low & (1 << width) - 1 else f"{bits >> low & (1 << width) - 1:x}"
+        for low in reversed(range(0, 8 * size, width))
+    )
+    return prefix + "".join(digits)
+
+
+def in_format(place: Place, letter: str) -> Place:
+    """`f` and `h` look at the same bytes as floats or halves."""
+    if letter == "h" and place.dtype != HALF:
+        return place.viewed(HALF)
+    if letter == "f" and place.dtype.kind != "f":
+        dtype = np.dtype(f"f{max(place.dtype.itemsize, 2)}")
+        return attrs.evolve(place, dtype=dtype) if place.dtype.itemsize > 1 else place.viewed(dtype)
+    return place
+
+
+def inline(place: Place, letter: str = "") -> Text:
+    """A number, or a few in braces."""
+    place = in_format(place, letter)
+    cells = _cells(*place.read(), letter)
+    return Text.assemble("{", Text(", ").join(cells), "}") if place.shape else cells[0]
+
+
+def type_name(place: Place) -> str:
+    return f"{place.dtype}{list(place.shape) if place.shape else ''}"
+
+
+def _cells(values: Array, masks: Array, letter: str) -> list[Text]:
+    pairs = zip(values.ravel(), masks.ravel().tolist(), strict=True)
+    return [element_text(value, mask, letter) for value, mask in pairs]
+
+
+@attrs.frozen
+class Formatter:
+    """`letter` is one of `FORMATS`, or empty. Arrays are cut to `limit` elements and to `width`."""
+
+    names: Names
+    letter: str = ""
+    limit: int = 200
+    width: int = 80
+
+    def lines(self, value: Result) -> list[Text]:
+        if isinstance(value, Record):
+            return self._expected() if value.expected else self._state()
+        if isinstance(value, Rows):
+            return self._rows(value.rows)
+        if isinstance(value, Number):
+            is_pointer = value.target is not None and self.letter in ("", "x")
+            if is_pointer and not value.undefined:
+                return [Text.assemble(f"({value.target} *) ", self.address(value.bits.known()))]
+            return [self.scalar(placed(value))]
+        return self._array(value) if value.shape else [self.scalar(value)]
+
+    def address(self, address: int) -> Text:
+        meaning = self.names.describe(address, sure=True)
+        return Text.assemble(f"{address:#x} ", (f"<{meaning}>", ADDRESS))
+
+    def scalar(self, place: Place) -> Text:
+        """With what else there is to say of it: where it points, or how it differs."""
+        text, (value, mask) = inline(place, self.letter), place.read()
+        bits = int.from_bytes(value.tobytes(), "little")
+        if mask:
+            text.append(f"  (its bits happen to be {bits:#x})", "dim")
+        elif place.loose and not self.letter:
+            readings = (inline(place.viewed(dtype)) for dtype in (FLOAT, HALF))
+            text.append("  (float {}, halves {})".format(*readings), "dim")
+        elif self.letter in "adxu" and place.dtype.kind != "f" and place.dtype.itemsize == 4:
+            buffer = self.names.buffer_at(place.start) if place.in_memory else None
+            is_data = buffer is not None and buffer is not self.names.loaded.placed.state
+            sure = self.letter == "a"
+            if (sure or not is_data) and (meaning := self.names.describe(bits, sure=sure)):
+                text.append(" ").append(f"<{meaning}>", ADDRESS)
+        expected, wrong = self.names.expectation(place) or (None, None)
+        if expected is not None and wrong is not None and wrong.any():
+            text.append("  ").append(
+                f"(expected {inline(Place.holding(expected[0]), self.letter)})", WRONG
+            )
+        return text
+
+    def _array(self, place: Place) -> list[Text]:
+        place = in_format(place, self.letter)
+        expectation, size = self.names.expectation(place), math.prod(place.shape)
+        differing = int(expectation[1].sum()) if expectation else 0
+        is_short = len(place.shape) == 1 and size <= min(_ON_ONE_LINE, self.limit)
+        lines = [inline(place, self.letter) if is_short else Text(type_name(place), "dim")]
+        if is_short and expectation and differing:
+            expected = inline(Place.holding(expectation[0]), self.letter)
+            lines[0].append("  ").append(f"(expected {expected})", WRONG)
+        elif expectation:
+            note = f"{differing:,} not as expected" if differing else "as expected"
+            lines[0].append("  ").append(f"({note})", WRONG if differing else "green")
+        if not is_short and size:
+            lines += self._grid(place, expectation)
+        return lines
+
+    def _grid(self, place: Place, expectation: tuple[Array, Array] | None) -> list[Text]:
+        """A line for each row or part of one, over what is expected where that differs."""
+        values, masks = (array.ravel() for array in place.read())
+        cells = _cells(values[: self.limit], masks[: self.limit], self.letter)
+        cells = [Text("?", UNDEFINED) if cell.plain == "undefined" else cell for cell in cells]
+        wanted: dict[int, Text] = {}
+        if expectation:
+            for n in np.flatnonzero(expectation[1][: self.limit]).tolist():
+                wanted[n] = element_text(expectation[0][n], 0, self.letter)
+                cells[n].stylize(WRONG)
+        widest = max(cell.cell_len for cell in (*cells, *wanted.values())) + 2
+        margin = max(len(str(list(place.shape))), len("expected")) + 2
+        columns = 1 << max((self.width - margin) // widest, 1).bit_length() - 1
+        rows: list[list[Text]] = []
+        for part in _lines(len(cells), place.shape[-1], columns):
+            index = ", ".join(map(str, np.unravel_index(part.start, place.shape)))
+            rows.append([Text(f"  [{index}]", "dim"), *(cells[n] for n in part)])
+            if any(n in wanted for n in part):
+                below = (Text(wanted[n].plain if n in wanted else "", "green") for n in part)
+                rows.append([Text("  expected", "green"), *below])
+        return aligned(rows, right=range(1, columns + 1)) + self._more(values.size, len(cells))
+
+    def _more(self, count: int, shown: int) -> list[Text]:
+        hint = "give a range, as in x[10:20], or `set print elements 0`"
+        return [Text(f"  and {count - shown:,} more: {hint}", "dim")] if count > shown else []
+
+    def _rows(self, rows: Sequence[Place]) -> list[Text]:
+        lines, left, shown = [Text(counted(len(rows), "vector"), "dim")], self.limit, 0
+        for shown, row in enumerate(rows, 1):
+            first, *rest = attrs.evolve(self, width=self.width - 2).lines(row)
+            lines += [Text.assemble((f"  [{shown - 1}] ", "dim"), first)]
+            lines += (Text.assemble("  ", line) for line in rest)
+            if (left := left - max(math.prod(row.shape), 1)) <= 0:
+                break
+        return lines + self._more(len(rows), shown)
+
+    def _state(self) -> list[Text]:
+        placed_state = self.names.loaded.placed
+        rows = []
+        for name, decoded in placed_state.decode().items():
+            slot = placed_state.struct.slots[name]
+            first, *rest = self._field(name, decoded)
+            labels = Text(f"  +{slot.offset}", "dim"), Text(name, "bold")
+            rows.append([*labels, Text(slot.type_name, "dim"), first])
+            rows += ([Text(), Text(), Text(), line] for line in rest)
+        size, address = counted(placed_state.struct.size, "byte"), placed_state.state.address
+        return [Text(f"vertex state, {size} at {address:#x}", "dim"), *aligned(rows)]
+
+    def _field(self, name: str, decoded: Decoded) -> list[Text]:
+        if isinstance(decoded, Extent):
+            length = "" if decoded.length is None else f", {counted(decoded.length, 'element')}"
+            return [self.address(decoded.address).append(length)]
+        if not isinstance(decoded, list):
+            return self.lines(self.names.field(Record(expected=False), name))
+        shown = decoded[: self.limit]
+        vectors = (Text.assemble(f"[{n}] ", *self._field(name, e)) for n, e in enumerate(shown))
+        more = [Text(f"and {len(decoded) - len(shown):,} more")] * (len(decoded) > len(shown))
+        return [Text(counted(len(decoded), "vector")), *vectors, *more]
+
+    def _expected(self) -> list[Text]:
+        fields = self.names.expected_fields()
+        if not fields:
+            raise UsageError("there is no reference here to expect anything")
+        return [Text("the reference's results: " + ", ".join(f"expected.{n}" for n in fields))]
+
+
+def _lines(count: int, row: int, columns: int) -> Iterator[range]:
+    """The flat indices on each line. Every row of the array starts a line."""
+    for start, offset in itertools.product(range(0, count, row), range(0, row, columns)):
+        if part := range(start + offset, min(start + min(offset + columns, row), count)):
+            yield part

@@ -1,0 +1,99 @@
+"""From a line of text to a command, and what becomes of its errors and of Ctrl-C."""
+
+import contextlib
+import re
+import signal
+import threading
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from ipusim.errors import IpusimError, UsageError
+from ipusim.verify.scenario import Scenario
+from ipusim.views.debugger.commands import data, frames, general, running, stopping
+from ipusim.views.debugger.commands.table import COMMANDS
+from ipusim.views.debugger.desk import PROMPT, Desk, draw
+from ipusim.views.debugger.layout import printable
+from ipusim.views.debugger.session import Session
+from ipusim.views.run import heading
+
+TOPICS = (running, stopping, data, frames, general)  # importing them fills the tables
+LONGEST_LINE = 4096
+_WORD = re.compile(r"[A-Za-z][\w-]*|\S+")
+
+
+class Interpreter:
+    def __init__(self, scenario: Scenario, console: Console) -> None:
+        self.desk = Desk(Session(scenario), console)
+        self.was_interrupted = False
+        self._repeat = ""
+
+    def greet(self) -> None:
+        scenario = self.desk.session.loaded.scenario
+        self.desk.say(heading(scenario.name, scenario.case))
+        self.desk.show_frame()
+
+    def execute(self, line: str, *, typed: bool = False) -> None:
+        """Carry out a line, and any script that it names. Raises `Quit`.
+
+        A line that was not `typed` at a prompt is shown first, so that the output reads as a
+        session; if it is empty it does not repeat the last command.
+        """
+        desk = self.desk
+        desk.depth, self.was_interrupted = 0, False
+        self._execute(line.strip() or (self._repeat if typed else ""), echo=not typed)
+        while desk.pending and not self.was_interrupted:
+            desk.depth, line = desk.pending.popleft()
+            self._execute(line.strip(), echo=True)
+        desk.pending.clear()
+
+    def _execute(self, line: str, *, echo: bool) -> None:
+        if not line or line.startswith("#"):
+            return
+        desk = self.desk
+        desk.typed = Text.assemble((PROMPT, "bold blue"), printable(line[:LONGEST_LINE]))
+        if echo:
+            draw(desk.console, [desk.typed])
+        try:
+            with self._noting_interrupts():
+                self._dispatch(line)
+        except IpusimError as error:
+            desk.say(f"error: {error}", style="red")
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            if not error.filename:
+                raise  # it is the output that has failed
+            desk.say(f"error: {error.filename}: {error.strerror}", style="red")
+        if desk.typed:
+            desk.say()
+
+    def _dispatch(self, line: str) -> None:
+        self._repeat = ""
+        if len(line) > LONGEST_LINE:
+            raise UsageError(f"a command may have at most {LONGEST_LINE} characters")
+        if stray := [c for c in line if not c.isprintable() and c != "\t"]:
+            raise UsageError(f"a command cannot hold the character {stray[0]!a}")
+        match = _WORD.match(line)
+        assert match
+        command = COMMANDS.find(match[0])
+        command.run(self.desk, line[match.end() :].strip())
+        self._repeat = {"never": "", "same": line, "bare": command.name}[command.repeat]
+
+    @contextlib.contextmanager
+    def _noting_interrupts(self) -> Iterator[None]:
+        """Ctrl-C only asks the run to stop, which it does between two issues."""
+        history = self.desk.session.history
+
+        def note(*_: object) -> None:
+            history.interrupted = self.was_interrupted = True
+
+        is_main = threading.current_thread() is threading.main_thread()
+        previous = signal.signal(signal.SIGINT, note) if is_main else None
+        try:
+            yield
+        finally:
+            history.interrupted = False
+            if is_main:
+                signal.signal(signal.SIGINT, previous)

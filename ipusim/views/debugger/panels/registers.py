@@ -1,0 +1,104 @@
+"""The registers of the context that is followed, with a star on those that have changed."""
+
+import itertools
+
+from rich.text import Text
+
+from ipusim.isa.registers import Registers
+from ipusim.tile.state import POPULATED, SUPERVISOR
+from ipusim.views.debugger.expressions import places
+from ipusim.views.debugger.expressions.arithmetic import HALF
+from ipusim.views.debugger.expressions.places import Place
+from ipusim.views.debugger.formatting import element_text, inline
+from ipusim.views.debugger.layout import ADDRESS, CHANGED, UNDEFINED, aligned
+from ipusim.views.debugger.session import Session
+from ipusim.views.debugger.usage import Usage, usages
+from ipusim.views.verdict import counted
+
+_ACCUMULATORS_A_ROW = 8
+_FLAGS = ("invalid", "divide by zero", "overflow")
+
+
+def rows(session: Session, file: str) -> list[Text]:
+    context = session.context
+    if file == "a" and context.number == SUPERVISOR:
+        return []
+    by_register, table = usages(session.code, session.frame.address), []
+    for number in range(POPULATED[file]):
+        place = places.register(context, Registers(file, number))
+        usage = by_register.get(f"{file}{number}", Usage())
+        value, meaning = _value(session, place, usage)
+        label = _marked(session, place, f"{file}{number}", value)
+        table.append([label, Text(usage.name, "bold"), Text.assemble(value, meaning)])
+    return aligned(table, gap=1)
+
+
+def _value(session: Session, place: Place, usage: Usage) -> tuple[Text, Text]:
+    """A register's contents, and what they are the address of."""
+    value, undefined = place.read()
+    if place.loose:
+        has_a_half = usage.holds == "f16" and 0 in place.viewed(HALF).read()[1]
+        letter = {"f16": "h", "f32": "f"}.get(usage.holds, "x")
+        return inline(place, letter if has_a_half or not undefined else ""), Text()
+    if not undefined and (meaning := session.names.describe(int(value))):
+        return inline(place, "x"), Text(f" {meaning}", ADDRESS)
+    return inline(place), Text()
+
+
+def _marked(session: Session, place: Place, name: str, value: Text) -> Text:
+    """The label of a register. If that has changed, its value is coloured too."""
+    if not session.has_changed(place):
+        return Text(f" {name}", "dim")
+    value.stylize(CHANGED)
+    return Text(f"*{name}", CHANGED)
+
+
+def status_rows(session: Session) -> list[Text]:
+    context = session.context
+    if context.number == SUPERVISOR:
+        return []
+    passes = context.repeat[0] if context.active else 0
+    count = Text(f"{counted(passes, 'pass', 'passes')} left") if passes else Text("0", "dim")
+    table = [[_marked(session, places.progress(context, "repeat_count"), "rpt", count), count]]
+    for name in ("TAS", "FP_CTL", "FP_STS"):
+        place = places.control_register(context, name)
+        assert place is not None
+        value = inline(place, "" if place.read()[1] else "x")
+        label = _marked(session, place, name, value)
+        if name == "FP_STS":
+            raised = [flag for bit, flag in enumerate(_FLAGS) if context.csr(name) >> bit & 1]
+            value.append(f" {', '.join(raised)}".rstrip(), "red")
+        table.append([label, value])
+    return aligned(table, gap=1)
+
+
+def accumulator_rows(session: Session) -> list[Text]:
+    """Neighbouring rows that hold one value throughout are shown as one."""
+    if session.context.number == SUPERVISOR:
+        return []
+    cells, size = _accumulator_cells(session), _ACCUMULATORS_A_ROW
+    starts = range(0, len(cells), size)
+    brief = [Text("?", UNDEFINED) if cell.plain == "undefined" else cell for cell in cells]
+    in_full = dict(zip(starts, aligned([brief[n : n + size] for n in starts], gap=1), strict=True))
+
+    def only_value(start: int) -> str | int:
+        texts = {cell.plain for cell in cells[start : start + size]}
+        return texts.pop() if len(texts) == 1 else start
+
+    table = []
+    for key, group in itertools.groupby(starts, only_value):
+        first, *rest = group
+        label = Text(f" AACC {first}-{first + size * (len(rest) + 1) - 1}", "dim")
+        is_uniform = isinstance(key, str)
+        table.append([label, Text.assemble("all ", cells[first]) if is_uniform else in_full[first]])
+    return aligned(table, gap=1)
+
+
+def _accumulator_cells(session: Session) -> list[Text]:
+    whole, cells = places.accumulators(session.context), []
+    values, masks = whole.read()
+    for number, (value, mask) in enumerate(zip(values, masks.tolist(), strict=True)):
+        cell = element_text(value, mask) if mask else Text(f"{value:.5g}")
+        has_changed = session.has_changed(Place.at(whole.store, 4 * number, whole.dtype))
+        cells.append(Text(f"*{cell}", CHANGED) if has_changed else cell)
+    return cells

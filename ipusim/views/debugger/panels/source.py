@@ -1,0 +1,179 @@
+"""Source lines, instructions and frames as text."""
+
+import itertools
+import re
+
+from rich.text import Text
+
+from ipusim.assembler.source import Location
+from ipusim.views.debugger.code import Code, Frame, macro_chain
+from ipusim.views.debugger.layout import HERE, aligned, cropped, printable, widest
+from ipusim.views.debugger.session import Session
+from ipusim.views.debugger.traps import Breakpoint
+
+_AROUND = 2  # lines on either side of the current one
+_WORDS_AROUND = 64  # that are searched for the code of those lines
+_MOST_CALLS = 4
+_ENOUGH_SOURCE = 72  # columns
+_LONGEST_LINE = 400
+_SYNTAX = {
+    r"\$\w+(:\w+)?": "cyan",
+    r"\\\w+": "yellow",
+    r"^\s*[.#]\w+|^\s*[\w.\\@()]+:": "blue",
+}
+_COMMENT = re.compile(r"//.*|/\*.*?(\*/|$)")
+
+
+def highlighted(source: str) -> Text:
+    text = Text(printable(source[:_LONGEST_LINE].rstrip()))
+    comments = [match.span() for match in _COMMENT.finditer(text.plain)]
+    for pattern, style in _SYNTAX.items():
+        for match in re.finditer(pattern, text.plain):
+            if not any(start <= match.start() < end for start, end in comments):
+                text.stylize(style, *match.span())
+    for span in comments:
+        text.stylize("dim", *span)
+    return text
+
+
+def statement(location: Location) -> Text:
+    """A line without its indent, its comment or the padding within it."""
+    return highlighted(" ".join(_COMMENT.sub("", location.text).split()))
+
+
+def instructions(code: Code, address: int) -> list[str]:
+    """A line for each instruction of the group at an address, as the program was linked."""
+    return _braced(code.disassembled(code.groups.get(address, ()), address))
+
+
+def _braced(texts: list[str]) -> list[str]:
+    return [f"{{ {texts[0]}", f"  {texts[1]} }}"] if len(texts) == 2 else texts
+
+
+def numbered_lines(session: Session, file: str, numbers: range, here: set[int]) -> dict[int, Text]:
+    """Those of some lines that a file has, with marks for breakpoints and for those `here`."""
+    code, lines = session.code, session.code.text(file)
+    marked = {
+        line.line
+        for trap in session.traps.values()
+        if isinstance(trap, Breakpoint) and trap.enabled
+        for line in trap.lines or map(code.location, trap.addresses)
+        if line and line.file == file
+    }
+    shown = [number for number in numbers if number in lines]
+    digits = len(str(max(shown, default=0)))
+    return {
+        number: Text.assemble(
+            ("●" if number in marked else " ", "red"),
+            ("▶" if number in here else " ", HERE),
+            (f" {number:>{digits}}  ", HERE if number in here else "dim"),
+            highlighted(lines[number]),
+        )
+        for number in shown
+    }
+
+
+def frame_title(code: Code, frame: Frame) -> str:
+    if frame.location and frame.location.macro:
+        return f"macro {frame.location.macro}"
+    return code.function_name(frame.address)
+
+
+def frame_place(code: Code, frame: Frame) -> str:
+    return printable(code.place(frame.location)) if frame.location else hex(frame.address)
+
+
+class Excerpt:
+    """The frame's line among its neighbours, each with its code, within the macro calls."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._code, frame = session, session.code, session.frame
+        chain, line = macro_chain(self._code.location(frame.address)), frame.location
+        level = chain.index(line) if line else 0
+        self._outer, self._inner = (
+            self._calls(chain[:level:-1]),
+            self._calls(chain[:level][::-1], 2),
+        )
+        # By line number.
+        self._texts = {0: Text.assemble((" ▶ ", HERE), "no source")}
+        self._current = {0: self._issued(frame.address)}
+        self._became: dict[int, list[Text]] = {}
+        if line:
+            self._current = self._by_line(line, frame.address, self._current[0])
+            numbers = range(line.line - _AROUND, max(self._current) + _AROUND + 1)
+            self._texts = numbered_lines(session, line.file, numbers, set(self._current))
+            self._became = self._neighbouring_code(line, frame.address)
+
+    def lines(self, width: int) -> list[Text]:
+        """Code goes beside the lines if there is room, and otherwise under the current ones."""
+        became = {n: (self._became | self._current).get(n, []) for n in self._texts}
+        room = width - max(map(widest, became.values()), default=0) - 3
+        current = [self._texts[number] for number in self._current if number in self._texts]
+        if room >= min(widest(current), _ENOUGH_SOURCE) and room >= width // 2:
+            rows = [
+                (cropped(text, room), Text("│", "dim"), code)
+                for number, line in self._texts.items()
+                for text, code in itertools.zip_longest([line], became[number], fillvalue=Text())
+            ]
+            return [*self._outer, *aligned(rows, gap=1), *self._inner]
+        last = max(self._current)
+        codes = [
+            Text.assemble(("   = ", "dim"), c) for part in self._current.values() for c in part
+        ]
+        before = [text for number, text in self._texts.items() if number <= last]
+        after = [text for number, text in self._texts.items() if number > last]
+        return [*self._outer, *before, *self._inner, *codes, *after]
+
+    def _calls(self, chain: list[Location], indent: int = 0) -> list[Text]:
+        """Outermost first. Of many, those in the middle are left out."""
+        hidden = chain[1 : 1 - _MOST_CALLS] if len(chain) > _MOST_CALLS + 1 else []
+        texts = [
+            Text.assemble((printable(self._code.place(line)), "dim"), "  ", statement(line))
+            for line in chain
+        ]
+        texts[1 : 1 + len(hidden)] = [Text(f"{len(hidden)} more calls", "dim")] * bool(hidden)
+        return [
+            Text.assemble(("  " * (depth - 1) + "└ " * bool(depth), "dim"), text)
+            for depth, text in enumerate(texts, indent)
+        ]
+
+    def _issued(self, address: int) -> list[Text]:
+        """The group at an address. For the next issue, that is what memory holds now."""
+        context, code = self._session.context, self._code
+        texts = instructions(code, address)
+        if context.active and address == context.pc:
+            group = context.group
+            texts = _braced(code.disassembled(group.instructions, address)) or [
+                f"({group.problem})"
+            ]
+        return [
+            Text.assemble((f"{address + 4 * n:#x}  ", "dim"), (text, "bold"))
+            for n, text in enumerate(texts)
+        ]
+
+    def _by_line(self, line: Location, address: int, texts: list[Text]) -> dict[int, list[Text]]:
+        """The words of a group, by the lines beside `line` that they came from, or else by it."""
+        found: dict[int, list[Text]] = {}
+        for n, text in enumerate(texts):
+            found.setdefault(self._number(line, address + 4 * n) or line.line, []).append(text)
+        return found
+
+    def _number(self, line: Location, word: int) -> int | None:
+        """The line that led to a word, in the same file and expansion as another."""
+        chain = macro_chain(self._code.location(word))
+        return next((c.line for c in chain if (c.file, c.parent) == (line.file, line.parent)), None)
+
+    def _neighbouring_code(self, line: Location, here: int) -> dict[int, list[Text]]:
+        """For each line nearby, the group that it begins with, in the nearest expansion of it."""
+        found: dict[int, list[Text]] = {}
+        nearby = range(here - 4 * _WORDS_AROUND, here + 4 * _WORDS_AROUND, 4)
+        runs = itertools.groupby(
+            (a for a in nearby if a in self._code.groups), lambda a: self._number(line, a)
+        )
+        stretches = [list(addresses) for number, addresses in runs if number]
+        for first, *rest in sorted(stretches, key=lambda addresses: abs(addresses[0] - here)):
+            texts = instructions(self._code, first)
+            texts[-1] += f"  (+{len(rest)})" if rest else ""
+            dimmed = [Text(f"{first + 4 * n:#x}  {text}", "dim") for n, text in enumerate(texts)]
+            found = self._by_line(line, first, dimmed) | found
+        return found

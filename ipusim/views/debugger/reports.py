@@ -1,0 +1,120 @@
+"""Why the run has stopped, in words."""
+
+import io
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ipusim.tile.reports import Finding, TileFault, context_name
+from ipusim.verify.scenario import Verdict
+from ipusim.views.console import make_console
+from ipusim.views.debugger.expressions.places import Place
+from ipusim.views.debugger.formatting import Formatter, inline
+from ipusim.views.debugger.layout import ADDRESS, printable
+from ipusim.views.debugger.panels import source
+from ipusim.views.debugger.session import Session
+from ipusim.views.debugger.traps import Breakpoint, Hit, Watchpoint
+from ipusim.views.verdict import counted, print_verdict
+
+_HEADLINE = "bold"
+
+
+def position(session: Session) -> list[Text]:
+    """The current line, for when there are no panels."""
+    frame, code = session.frame, session.code
+    where = f"{session.context.name}, cycle {session.run.cycle}, {source.frame_place(code, frame)}"
+    text = source.statement(frame.location) if frame.location else Text("no source", "dim")
+    return [Text.assemble((where, "dim"), "  ", text)]
+
+
+def stop(session: Session, formatter: Formatter) -> Iterator[Text]:
+    stop = session.stop
+    if stop.fault:
+        yield from problem(session, stop.fault)
+    for finding in stop.findings:
+        yield from problem(session, finding)
+    if stop.reason == "halted":
+        way_on = "`set` can mend it" if stop.fault else "`continue` goes past it"
+        yield Text(f"Stopped before that issue; {way_on}.", "dim")
+    elif stop.reason == "hit":
+        for hit in stop.hits:
+            yield from _hit(session, hit, formatter)
+    elif stop.reason == "exited":
+        name = context_name(stop.hits[0].context)
+        yield Text(f"[{name} has exited; switching to {session.context.name}]", _HEADLINE)
+    elif stop.reason == "beginning":
+        yield Text("No more reverse-execution history: this is the start of the run.", _HEADLINE)
+    elif stop.reason == "interrupted":
+        yield Text(f"Interrupted in cycle {session.run.cycle}.", _HEADLINE)
+    elif stop.reason == "finished":
+        yield from _ending(session)
+
+
+def problem(session: Session, problem: TileFault | Finding) -> list[Text]:
+    headline, *rest = _with_short_paths(session, str(problem)).split("\n")
+    style = "bold red" if isinstance(problem, TileFault) else "bold yellow"
+    return [Text(headline, style), *map(Text, rest)]
+
+
+def verdict_lines(session: Session, verdict: Verdict) -> list[Text]:
+    page = io.StringIO()
+    print_verdict(make_console(page, width=100, color_system=None), verdict)
+    lines = [line.rstrip() for line in _with_short_paths(session, page.getvalue()).splitlines()]
+    return [Text(line, "bold red" if line.startswith("mismatch") else "") for line in lines]
+
+
+def _with_short_paths(session: Session, report: str) -> str:
+    for path in sorted(session.code.files, key=len, reverse=True):
+        report = report.replace(f" {path}:", f" {session.code.files[path]}:")
+    return printable(report)
+
+
+def _ending(session: Session) -> Iterator[Text]:
+    verdict = session.verdict()
+    assert verdict.result
+    totals = f"{counted(verdict.cycles, 'cycle')}, {counted(verdict.result.issues, 'issue')}"
+    yield Text(f"The run has finished: {totals}.", _HEADLINE)
+    yield from verdict_lines(session, verdict)
+    if verdict.mismatches:
+        element = verdict.mismatches[0].element(int(verdict.mismatches[0].wrong[0]))
+        yield Text(f"To see it written: `watch {element}`, then `reverse-continue`.", "dim")
+    elif session.loaded.case.expected:
+        yield Text("The results agree with the reference.", "green")
+
+
+def _hit(session: Session, hit: Hit, formatter: Formatter) -> Iterator[Text]:
+    trap, code = hit.trap, session.code
+    who = context_name(hit.context)
+    if isinstance(trap, Breakpoint):
+        where = source.frame_place(code, session.frame)
+        yield Text(f"{trap.title} {trap.number}, {who} at {where}", _HEADLINE)
+    elif isinstance(trap, Watchpoint):
+        yield Text(printable(f"{trap.title} {trap.number}: {trap.subject.text}"), _HEADLINE)
+        yield from _values(hit, trap, formatter)
+        is_done = hit.cycle < session.run.cycle
+        verb = {"load": "Read", "access": "Accessed"}.get(trap.kind, "Written")
+        verb = verb if is_done else f"About to be {verb.lower()}"
+        yield Text(printable(f"{verb} by {who} in cycle {hit.cycle}, at {code.where(hit.address)}"))
+        if is_done and (line := code.location(hit.address)):
+            yield Text.assemble("  ", source.statement(line))
+    if hit.problem:
+        yield Text(printable(f"Its condition could not be tested: {hit.problem}"), "red")
+
+
+def _values(hit: Hit, trap: Watchpoint, formatter: Formatter) -> Iterator[Text]:
+    """Old and new are as the program sees them, whichever way the run is going."""
+
+    def shown(copy: Place | None) -> Text:
+        if copy is None:
+            return Text("<unreadable>", "dim")
+        return inline(copy) if copy.shape or trap.memory else formatter.scalar(copy)
+
+    if hit.touched and hit.touched != trap.memory:
+        where = formatter.names.describe(hit.touched.start, sure=True)
+        yield Text.assemble("At ", (str(where), ADDRESS))
+    old, new = shown(hit.old), shown(hit.new)
+    if old.plain == new.plain:
+        yield Text.assemble("Value = ", new)
+    else:
+        yield Text.assemble("Old value = ", old)
+        yield Text.assemble("New value = ", new)
