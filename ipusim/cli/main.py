@@ -5,7 +5,6 @@ A command's module imports only click at the top, so that `--help` is quick.
 
 import contextlib
 import importlib
-import importlib.util
 import os
 import signal
 import sys
@@ -22,10 +21,10 @@ _COMMANDS = ("asm", "disasm", "list", "run", "check", "debug", "trace", "profile
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if importlib.util.find_spec(f"ipusim.cli.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _COMMANDS:
             ctx.fail(f"there is no command '{cmd_name}'{did_you_mean(cmd_name, _COMMANDS)}")
         command: click.Command = importlib.import_module(f"ipusim.cli.{cmd_name}").command
         return command

@@ -35,7 +35,7 @@ class _Untouched(PrimitiveProvider):
     draw_boolean = draw_float = draw_string = draw_bytes = _never
 
 
-AVAILABLE_PROVIDERS["ipusim"] = _Untouched
+AVAILABLE_PROVIDERS["ipusim"] = f"{__name__}.{_Untouched.__name__}"
 _SETTINGS = settings(
     backend="ipusim",
     database=None,
