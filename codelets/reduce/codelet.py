@@ -10,11 +10,12 @@ from ipusim import Approx, Codelet, Entry, InOut, Input, Output, summation_bound
 TYPES = {"half": np.dtype("float16"), "float": np.dtype("float32")}
 SUMS = ("Add", "SquareAdd")
 LONGEST_PARTIAL = 2**14 - 1
+MANY_ROWS = 50  # from here on, cases keep to values that fold without rounding
 SMALLEST_FLOAT = float(np.finfo("float32").smallest_normal)
 LARGEST_HALF = 65504.0
 
 # The reference. The rows may be folded in any order, so it first finds the least and the greatest
-# result that some order could give. All that follows is fixed and monotonic, and is applied to both.
+# result that some order could give. What follows is fixed and monotonic, and is applied to both.
 
 
 def sum_range(terms):
@@ -121,42 +122,54 @@ class Reduction:
     # The cases. PopLibs' assembly takes no empty region or partial, and no region without partials,
     # so that these leave them out, and serve for it too.
 
-    def generate(self, draw):
-        many = draw.chance(0.01)  # enough to need both bytes of their number
-        regions = draw.size("regions", 0, 260 if many else 4, special=[256] if many else [])
-        lengths, counts, partials = [], [], []
+    def shapes(self, draw):
+        """For each region: its length, and the number of rows in each of its partials."""
+        many = draw.chance(0.01)  # so that their number may not fit one byte
+        most_regions, longest, most_partials = (260, 5, 1) if many else (4, 24, 4)
+        regions = draw.size("regions", 0, most_regions, special=[256, 257])
+        if 0 < regions <= 4 and draw.chance(0.4 if draw.arch == "ipu1" else 0.03):
+            # One has a partial with more rows than ipu1's rpt can count.
+            length = 1 if self.scalar else draw.choice([2, 3])
+            yield length, [draw.choice([4096, 4097, LONGEST_PARTIAL // length]), 2]
+            regions -= 1
         for _ in range(regions):
-            length = 1 if self.scalar else draw.size("length", 1, 5 if many else 24)
-            count = draw.size("partials", 1, 1 if many else 4)
-            # Some partials have more rows than ipu1's rpt can count.
-            long = regions < 3 and length < 4 and draw.chance(0.15)
-            most = LONGEST_PARTIAL // length if long else 6
-            rows = [draw.size("rows", 1, most, special=[4095, 4096, 4097])]
-            rows += [draw.size("rows", 1, 6) for _ in range(count - 1)]
-            elements = self.elements(draw, sum(rows), length)
+            length = 1 if self.scalar else draw.size("length", 1, longest)
+            count = draw.size("partials", 1, most_partials)
+            yield length, [draw.size("rows", 1, 6) for _ in range(count)]
+
+    def generate(self, draw):
+        # Only wild values can overflow, which under a strict $FP_CTL would be a fault.
+        wild = not draw.fp_control and draw.chance(0.4)
+        lengths, counts, partials = [], [], []
+        for length, rows in self.shapes(draw):
+            elements = self.elements(draw, sum(rows), length, wild)
             partials += [part.ravel() for part in np.split(elements, np.cumsum(rows)[:-1])]
             lengths.append(length)
-            counts.append(count)
-        old = draw.array(TYPES[self.out], sum(lengths), -1e30, 1e30)
+            counts.append(len(rows))
+        limit = 1e30 if wild else 1000
+        old = draw.array(TYPES[self.out], sum(lengths), -limit, limit)
         out = np.split(old, np.cumsum(lengths))[:-1]
         case = {"out": out, "numPartials": counts, "partials": partials}
         if self.scaled:
-            case["k"] = draw.array("float32", 1, -8, 8, special=[1e-3, 1e-6])
+            case["k"] = draw.array("float32", 1, -2, 2, special=[1e-3, 1e-6])
         return case
 
-    def elements(self, draw, rows, length):
+    def elements(self, draw, rows, length, wild):
         """Values for which the order of folding matters little, so that a small error shows."""
         dtype, shape = TYPES[self.partials], (rows, length)
-        if self.op == "Mul":
-            spread = 2 ** min(2, -np.finfo(dtype).minexp / (rows + 1)) if rows < 50 else 1
+        if self.op == "Mul":  # near enough to 1 that no order leaves the normal numbers
+            spread = 2 ** min(2, -np.finfo(dtype).minexp / (rows + 1)) if rows < MANY_ROWS else 1
             sizes = draw.array(dtype, shape, 1 / spread, spread)
             return np.where(draw.array("bool", shape), -sizes, sizes)
-        if self.op not in SUMS:
+        if self.op in SUMS and rows >= MANY_ROWS:
+            limit = 8 if wild else 1
+            return draw.array("int8", shape, -limit, limit).astype(dtype)
+        if self.op in SUMS:
+            limit = 1e15 if wild else 16
+            return draw.array(dtype, shape, -limit, limit)
+        if wild:
             return draw.array(dtype, shape, special=[np.inf, -np.inf] if dtype.itemsize > 2 else [])
-        if rows >= 50:
-            return draw.array("int8", shape, -8, 8).astype(dtype)
-        limit = 1e15 if draw.chance(0.2) else 50
-        return draw.array(dtype, shape, -limit, limit)
+        return draw.array(dtype, shape, -30000, 30000)
 
     @property
     def example(self):

@@ -84,48 +84,53 @@
   \_kind\()_RESULT \_instruction
 .endm
 
-// A group that is one load.
-.macro ONE_LOAD _kind, _instruction, _load, _register
-  { \_load \_register, $column, $row+=, $stride; FOLD_IN }
-.endm
-
-// The same for under four columns. Rows so short can be more than ipu1's rpt can count.
-.macro NARROW_FOLD _name, _kind, _instruction, _load, _register, _bytes
-\_name:
+// Rows of under four columns are so short that there can be more than ipu1's rpt can count.
 #if CSR_W_REPEAT_COUNT__VALUE__MASK < LONGEST_PARTIAL
+.macro EACH_SHORT_ROW
+1:
   min $t, $rows, CSR_W_REPEAT_COUNT__VALUE__MASK
   sub $rows, $rows, $t
   REPEAT $t
-    ONE_LOAD \_kind, \_instruction, \_load, \_register
-  END_REPEAT
-  brnz $rows, \_name
-#else
-  REPEAT $rows
-    ONE_LOAD \_kind, \_instruction, \_load, \_register
-  END_REPEAT
-#endif
-  END_FOLD \_kind, \_instruction, \_bytes
 .endm
+
+.macro END_SHORT_ROW
+  END_REPEAT
+  brnz $rows, 1b
+.endm
+#else
+#define EACH_SHORT_ROW  REPEAT $rows
+#define END_SHORT_ROW   END_REPEAT
+#endif
+
+// A fold is named for its columns and the bytes of each load. Its table has three words to a line:
+// first the identity and the log of an element's size, then the folds for loads of 2, 4 and 8 bytes.
+// A 0 stands where no row's length could lead.
 
 .macro HALF_FOLDS _op, _kind, _instruction, _identity
 WORKER_FUNCTION reduce_\_op\()_half
 
-.Lfour_by_64\@:
+.Lfour_by_8\@:
   REPEAT $rows
-    ONE_LOAD \_kind, \_instruction, ld64step, $a0:1
+    { ld64step $a0:1, $column, $row+=, $stride; FOLD_IN }
   END_REPEAT
   END_FOLD \_kind, \_instruction, 8
 
-.Lfour_by_32\@:
+.Lfour_by_4\@:
   REPEAT $rows
     { ld32 $a1, $column, $row, 1;               FOLD_IN }
     { ld32step $a0, $column, $row+=, $stride;   fnop }
   END_REPEAT
   END_FOLD \_kind, \_instruction, 8
 
-  // In rows of odd length, every other row is only 2-aligned. Each half is loaded alone, and they
-  // are packed in the slots that are free. Between trips, the lower two wait in $a0 and $a6.
-.Lfour_by_16\@:
+.Ltwo_by_4\@:
+  EACH_SHORT_ROW
+    { ld32step $a0, $column, $row+=, $stride;   FOLD_IN }
+  END_SHORT_ROW
+  END_FOLD \_kind, \_instruction, 4
+
+  // With an odd length, every other row is only 2-aligned. Each half is loaded alone, and they are
+  // packed in the slots that are free. Between trips, the lowest two wait in $a0 and $a6.
+.Lfour_by_2\@:
   REPEAT $rows
     { ldb16 $a6, $column, $row, 3;              sort4x16lo $a0, $a0, $a6 }
     { ldb16 $a1, $column, $row, 2;              FOLD_IN }
@@ -134,30 +139,46 @@ WORKER_FUNCTION reduce_\_op\()_half
   END_REPEAT
   END_FOLD \_kind, \_instruction, 8, sort4x16lo $a0, $a0, $a6
 
-  NARROW_FOLD .Ltwo\@, \_kind, \_instruction, ld32step, $a0, 4
-  NARROW_FOLD .Lone\@, \_kind, \_instruction, ldb16step, $a0, 2
+.Ltwo_by_2\@:
+  EACH_SHORT_ROW
+    { ldb16 $a6, $column, $row, 1;              sort4x16lo $a0, $a0, $a6 }
+    { ldb16step $a0, $column, $row+=, $stride;  FOLD_IN }
+  END_SHORT_ROW
+  END_FOLD \_kind, \_instruction, 4, sort4x16lo $a0, $a0, $a6
+
+.Lone\@:
+  EACH_SHORT_ROW
+    { ldb16step $a0, $column, $row+=, $stride;  FOLD_IN }
+  END_SHORT_ROW
+  END_FOLD \_kind, \_instruction, 2
 END_FUNCTION reduce_\_op\()_half
 
 TABLE reduce_folds_\_op\()_half
   .half \_identity
   .half \_identity
-  .int 1
-  .int .Lfour_by_16\@, .Lone\@
-  .int .Lfour_by_32\@, .Ltwo\@
-  .int .Lfour_by_64\@, 0  // nothing is left over
+  .int 1, 0
+  .int .Lone\@, .Ltwo_by_2\@, .Lfour_by_2\@
+  .int 0,       .Ltwo_by_4\@, .Lfour_by_4\@
+  .int 0,       0,            .Lfour_by_8\@
 .endm
 
 .macro FLOAT_FOLDS _op, _kind, _instruction, _identity
 WORKER_FUNCTION reduce_\_op\()_float
 
-.Lfour_by_64\@:
+.Lfour_by_8\@:
   REPEAT $rows
     { ld64 $a2:3, $column, $row, 1;             FOLD_IN_UPPER }
     { ld64step $a0:1, $column, $row+=, $stride; FOLD_IN_LOWER }
   END_REPEAT
   END_FOLD \_kind, \_instruction, 16
 
-.Lfour_by_32\@:
+.Ltwo_by_8\@:
+  EACH_SHORT_ROW
+    { ld64step $a0:1, $column, $row+=, $stride; FOLD_IN }
+  END_SHORT_ROW
+  END_FOLD \_kind, \_instruction, 8
+
+.Lfour_by_4\@:
   REPEAT $rows
     { ld32 $a3, $column, $row, 3;               FOLD_IN_UPPER }
     { ld32 $a2, $column, $row, 2;               FOLD_IN_LOWER }
@@ -166,16 +187,25 @@ WORKER_FUNCTION reduce_\_op\()_float
   END_REPEAT
   END_FOLD \_kind, \_instruction, 16
 
-  NARROW_FOLD .Ltwo\@, \_kind, \_instruction, ld64step, $a0:1, 8
-  NARROW_FOLD .Lone\@, \_kind, \_instruction, ld32step, $a0, 4
+.Ltwo_by_4\@:
+  EACH_SHORT_ROW
+    { ld32 $a1, $column, $row, 1;               FOLD_IN }
+    { ld32step $a0, $column, $row+=, $stride;   fnop }
+  END_SHORT_ROW
+  END_FOLD \_kind, \_instruction, 8
+
+.Lone\@:
+  EACH_SHORT_ROW
+    { ld32step $a0, $column, $row+=, $stride;   FOLD_IN }
+  END_SHORT_ROW
+  END_FOLD \_kind, \_instruction, 4
 END_FUNCTION reduce_\_op\()_float
 
 TABLE reduce_folds_\_op\()_float
-  .int \_identity
-  .int 2
-  .int 0, 0  // no row of floats is only 2-aligned
-  .int .Lfour_by_32\@, .Lone\@
-  .int .Lfour_by_64\@, .Ltwo\@
+  .int \_identity, 2, 0
+  .int 0,       0,            0
+  .int .Lone\@, .Ltwo_by_4\@, .Lfour_by_4\@
+  .int 0,       .Ltwo_by_8\@, .Lfour_by_8\@
 .endm
 
 // The identities of max and min for halves are finite, since no infinity survives the scaling.

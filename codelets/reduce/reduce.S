@@ -10,8 +10,8 @@
 // The result is multiplied by the scale as a float, rounded to the output's type, and then stored,
 // or added to what is there. A region, a partial or a list may be empty.
 //
-// A region is done in groups of columns: four at a time, and then what is left. For each group,
-// control goes round three parts, each of which ends by jumping to the next:
+// A region is done in groups of columns: four at a time, and then two and one if they are left. For
+// each group, control goes round three parts, each of which ends by jumping to the next:
 //
 //     reduce.S   walks the lists, and knows nothing of types
 //     folds.S    runs down the rows; it depends on the operation and the partials' type
@@ -96,11 +96,7 @@
 
 #define FOLDS_IDENTITY   0
 #define FOLDS_LOG2_SIZE  1  // of an element of the partials
-#define FOLDS_WIDE       0  // these two, from word 2n, are for loads of 2^n bytes
-#define FOLDS_NARROW     1
-
-#define STORES_FOUR      0
-#define STORES_NARROW    1  // two columns; or in the next word, one
+#define FOLDS_LIST_SIZE  3  // list n, from 1 to 3, has the folds for loads of 2^n bytes
 
 #define INVERSE_BITS     17
 #define FLOAT_POWER(n)   ((127 + n) << 23)
@@ -108,7 +104,7 @@
 // The set-up has no rows to run down yet, and borrows their registers.
 #define plan   row
 #define table  rows
-#define word   cursor
+#define word   column
 #define shift  partials
 
 // ---- The walk
@@ -125,8 +121,9 @@ reduce_unscaled:
   st32 $plan, $mworker_base, SAVED_PLAN
   ld32 $table, $plan, PLAN_FOLDS
   ld32 $a0, $table, FOLDS_IDENTITY
-  mov $a1, $a0
+  { ld32 $table, $plan, PLAN_STORES; mov $a1, $a0 }
   st64 $a0:1, $mworker_base, $mzero, SAVED_IDENTITY / 2
+  st32 $table, $mworker_base, SAVED_STORES
   ZERO_ACCUMULATORS $a0  // once is enough: a fold leaves them so
 
   LOAD_LIST_BASE $word, STATE_OUT
@@ -137,8 +134,7 @@ reduce_unscaled:
   st32 $word, $mworker_base, SAVED_COUNT_CURSOR
   LOAD_LIST_BASE $word, STATE_PARTIALS
   st32 $word, $mworker_base, SAVED_PARTIAL_BASE
-  LOAD_LIST_TABLE $word, STATE_PARTIALS
-  st32 $word, $mworker_base, SAVED_FIRST_PARTIAL
+  LOAD_LIST_TABLE $cursor, STATE_PARTIALS
   LOAD_LIST_SIZE $word, STATE_OUT
   brnzdec $word, .Lregion
   exitz $mzero
@@ -168,9 +164,15 @@ reduce_unscaled:
   { ld32 $t, $mworker_base, SAVED_COUNT_CURSOR;      f32fromui32 $a0, $a0 }
   { ldz16step $word, $mzero, $t+=, 1;                f32div $a0, $a1, $a0 }
   { st32 $t, $mworker_base, SAVED_COUNT_CURSOR;      f32toui32 $a0, $a0 }
-  st32 $word, $mworker_base, SAVED_PARTIAL_COUNT
   mov $inverse, $a0
   add $inverse, $inverse, 1
+
+  // Each group goes through the same partials, and leaves the cursor after them. An empty region
+  // has no groups, so the cursor is put there now.
+  st32 $cursor, $mworker_base, SAVED_FIRST_PARTIAL
+  st32 $word, $mworker_base, SAVED_PARTIAL_COUNT
+  shl $word, $word, 2
+  add $cursor, $cursor, $word
 
   // A partial is 8-aligned, but its later rows only as far as their length allows. The widest load
   // that suits them all is the largest of 8, 4 and 2 bytes that divides a row.
@@ -182,29 +184,21 @@ reduce_unscaled:
   andc $shift, $shift, $t
   popc $shift, $shift               // the zeros below the lowest one
   shr $stride, $stride, $shift
-  shl $shift, $shift, 3
-  ld32 $fold, $table, $shift, FOLDS_WIDE
-  ld32 $t, $table, $shift, FOLDS_NARROW
-  st32 $t, $mworker_base, SAVED_NARROW_FOLD
-
-  // A narrow group is one such load: that is two columns if L is even, and one if it is odd.
-  ld32 $table, $plan, PLAN_STORES
-  ld32 $store, $table, STORES_FOUR
-  and $t, $columns, 1
-  shl $t, $t, 2
-  ld32 $t, $table, $t, STORES_NARROW
-  st32 $t, $mworker_base, SAVED_NARROW_STORE
+  mul $shift, $shift, 4 * FOLDS_LIST_SIZE
+  add $table, $table, $shift
+  st32 $table, $mworker_base, SAVED_FOLDS
   ld32 $column, $mworker_base, SAVED_PARTIAL_BASE
 
-// A store comes back to here.
-.globl reduce_next_group
-reduce_next_group:
-  shr $t, $columns, 2
-  brnz $t, 1f
+.Lchoose_width:
   brz $columns, .Lregion_done
-  ld32 $fold, $mworker_base, SAVED_NARROW_FOLD
-  ld32 $store, $mworker_base, SAVED_NARROW_STORE
-1:
+  min $t, $columns, 4
+  shr $t, $t, 1                     // 0, 1 or 2, for a group of 1, 2 or 4
+  ld32 $fold, $mworker_base, SAVED_FOLDS
+  ld32 $fold, $fold, $t
+  ld32 $store, $mworker_base, SAVED_STORES
+  ld32 $store, $store, $t
+
+.Lgroup:
   // Every $a register gets the identity. The fold is entered with no rows, and asks for a partial
   // if there is one.
   ld64 $a0:1, $mworker_base, $mzero, SAVED_IDENTITY / 2
@@ -224,12 +218,14 @@ reduce_next_partial:
   shr $row, $row, 32 - OFFSET_BITS
   br $fold
 
+// And a store, to here. If four more columns remain, the last group was of four too.
+.globl reduce_next_group
+reduce_next_group:
+  shr $t, $columns, 2
+  brnz $t, .Lgroup
+  brnz $columns, .Lchoose_width
+
 .Lregion_done:
-  ld32 $word, $mworker_base, SAVED_FIRST_PARTIAL
-  ld32 $t, $mworker_base, SAVED_PARTIAL_COUNT
-  shl $t, $t, 2
-  add $word, $word, $t
-  st32 $word, $mworker_base, SAVED_FIRST_PARTIAL
   ld32 $word, $mworker_base, SAVED_REGIONS
   brnzdec $word, .Lregion
   exitz $mzero

@@ -26,8 +26,8 @@
 #define SAVED_PARTIAL_BASE  8
 #define SAVED_FIRST_PARTIAL 9   // this region's, in the partials' table
 #define SAVED_PARTIAL_COUNT 10
-#define SAVED_NARROW_FOLD   11  // the routines for the columns that make no group of four
-#define SAVED_NARROW_STORE  12
+#define SAVED_FOLDS         11  // where this region's three folds are listed,
+#define SAVED_STORES        12  // and the three stores
 #define SAVED_LENGTH        13  // on its way to the aux pipe
 
 #define LONGEST_PARTIAL     ((1 << 14) - 1)

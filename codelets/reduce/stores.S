@@ -65,7 +65,7 @@ WORKER_FUNCTION reduce_to_float_\_update
 END_FUNCTION reduce_to_float_\_update
 
 TABLE reduce_stores_float_\_update
-  .int .Lfour\@, .Ltwo\@, .Lone\@
+  .int .Lone\@, .Ltwo\@, .Lfour\@
 .endm
 
 .macro HALF_STORES _update
@@ -85,25 +85,20 @@ WORKER_FUNCTION reduce_to_half_\_update
   st32step $a0, $mzero, $out+=, 1
   END_STORE 2
 
-  // There is no store of 16 bits, so one half goes into the word that holds it. ldb16 and f32tof16
-  // both fill two lanes, which keeps the word's other half out of the arithmetic: it may be the
-  // garbage after the region.
+  // There is no store of 16 bits, so the last half of an odd region is stored with the one after
+  // it, unchanged. That may be garbage, and must stay out of the arithmetic: ldb16 and f32tof16
+  // both fill the two lanes with one value.
   BEGIN_STORE .Lone\@
   { IF_UPDATE \_update, ldb16 $old, $out, $mzero, 0; f32mul $a0, $scale, $a0 }
-  { andc $row, $out, 2; f32tof16 $a0, $a0 }
+  { ldb16 $a1, $out, $mzero, 1; f32tof16 $a0, $a0 }
   ADD_OLD \_update, f16v2add, $a0, $old
-  ld32 $a1, $row, 0
-  { and $t, $out, 2; sort4x16hi $a2, $a0, $a1 }  // as the lower half
-  brz $t, 1f
-  sort4x16lo $a2, $a1, $a0                       // or as the upper
-1:
-  st32 $a2, $row, 0
-  add $out, $out, 2
+  sort4x16lo $a0, $a0, $a1
+  st32 $a0, $out, 0
   END_STORE 1
 END_FUNCTION reduce_to_half_\_update
 
 TABLE reduce_stores_half_\_update
-  .int .Lfour\@, .Ltwo\@, .Lone\@
+  .int .Lone\@, .Ltwo\@, .Lfour\@
 .endm
 
 FLOAT_STORES false

@@ -78,6 +78,8 @@ def scan(x, operation, exclusive):
 def elements(draw, dtype, n):
     if dtype.kind != "f":
         return draw.array(dtype, n)
+    if draw.fp_control:  # exceptions are faults, so nothing may overflow
+        return draw.array(dtype, n, -100, 100)
     # After an infinity or a NaN a scan has little more to show, so most cases have none.
     tiny = np.finfo(dtype).smallest_subnormal
     special = [np.inf, -np.inf, np.nan] if draw.chance(0.3) else [3 * tiny, -3 * tiny]
