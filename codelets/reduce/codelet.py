@@ -133,7 +133,7 @@ class Reduction:
             yield length, [draw.choice([4096, 4097, LONGEST_PARTIAL // length]), 2]
             regions -= 1
         for _ in range(regions):
-            length = 1 if self.scalar else draw.size("length", 1, longest)
+            length = 1 if self.scalar else draw.size("length", 1, longest, special=[6, 7, 8])
             count = draw.size("partials", 1, most_partials)
             yield length, [draw.size("rows", 1, 6) for _ in range(count)]
 
