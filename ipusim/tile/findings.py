@@ -1,14 +1,13 @@
 """From the records that the checks log to findings: one for each source line, with a count."""
 
 from collections.abc import Collection, Hashable, Iterable
-from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from ipusim.assembler.program import Program
 from ipusim.isa.machine import Use
+from ipusim.tile.log import Records, those
 from ipusim.tile.memory import Buffer, Memory
 from ipusim.tile.origins import KIND_SHIFT, Origin, unpack_origin
 from ipusim.tile.reports import Finding, Site, context_name
@@ -38,19 +37,19 @@ class Findings:
     def all(self) -> tuple[Finding, ...]:
         return tuple(self.by_line.values())
 
-    def add_records(self, records: NDArray[Any]) -> None:
+    def add_records(self, records: Records) -> None:
         """`records` are in the order of their cycles, and a log may hold millions."""
-        records = records[records["note"] <= Note.REPEAT_COUNT]
+        records = those(records, records["note"] <= Note.REPEAT_COUNT)
         raced = (records["note"] == Note.UNDEFINED) & (
             records["detail"] >> KIND_SHIFT == Origin.RACE
         )
         what = records["note"].astype(np.uint64) * 2 + raced
         # One issue counts once, however many of its operands or lanes are at fault.
         _, once = np.unique(records["cycle"] * 8 + what, return_index=True)
-        records, keys = records[once], records["pc"][once] * 8 + what[once]
+        keys = records["pc"][once] * 8 + what[once]
         _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
         for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
-            self._add(attrs.evolve(self._explain(*records[first].item()), count=count))
+            self._add(attrs.evolve(self._explain(*records[once[first]].item()), count=count))
 
     def add_leftovers(self, buffers: Iterable[Buffer], cycle: int) -> None:
         """Report undefined bits that the program has stored in buffers."""

@@ -6,11 +6,9 @@ store. So such stores are collected, and the run is made again with their words 
 start of each epoch.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ipusim.tile.log import Records, those
 from ipusim.tile.state import CONTEXTS, PEERS_SHIFT, TWO_WORDS_SHIFT, Note, State
 
 MOST_STORES = 1 << 20
@@ -18,14 +16,14 @@ MOST_STORES = 1 << 20
 
 class Foresight:
     def __init__(self) -> None:
-        self._collected: list[NDArray[Any]] = []
+        self._collected: list[Records] = []
         self._count = 0
-        self._stores: NDArray[Any] | None = None
+        self._stores: Records | None = None
         self._starts = np.zeros(0, np.uint64)
 
-    def collect(self, records: NDArray[Any]) -> None:
+    def collect(self, records: Records) -> None:
         if self._stores is None and self._count < MOST_STORES:
-            stores = records[records["note"] == Note.WRITE_AFTER_READ]
+            stores = those(records, records["note"] == Note.WRITE_AFTER_READ)
             self._count += len(stores)
             self._collected += [stores] if len(stores) else []
 

@@ -20,6 +20,7 @@ from ipusim.tile.events import Exit, Launch, Subscribers, Sync
 from ipusim.tile.faults import explain
 from ipusim.tile.findings import Findings
 from ipusim.tile.foresight import Foresight
+from ipusim.tile.log import Log, those
 from ipusim.tile.memory import Buffer, Memory
 from ipusim.tile.reports import Finding, Site, TileFault
 from ipusim.tile.results import ContextTotals, Result, Tally
@@ -27,6 +28,7 @@ from ipusim.tile.state import EPOCH_STEP, SUPERVISOR, Note, State, TileState
 
 _STRIDE = 1 << 20  # cycles between looks at Ctrl-C; fewer epochs than `_LAST_EPOCH` fit in it
 _LAST_EPOCH = 1 << 31
+_MOST_BACKLOG = 1 << 18  # records
 NEVER = (1 << 64) - 1
 _CHANGED_PLANES = ("data", "defined", "origin", "writer", "marks")
 
@@ -65,7 +67,7 @@ class Run:
         self._foresight = Foresight()
         self._marked_to = 0
         self._send: Callable[[object], None] = parts.subscribers.send
-        self._unsettled = self._state.log.copy()
+        self._log = Log(self._state)
         self._tile.announce = parts.subscribers.want(Launch, Exit, Sync)
 
     @property
@@ -130,7 +132,7 @@ class Run:
             state.planes[name][:] = plane
         state.tally[:] = snapshot.tally
         self._findings.by_line = dict(snapshot.findings)
-        self._marked_to, self._unsettled = snapshot.marked_to, self._unsettled[:0]
+        self._marked_to, self._log = snapshot.marked_to, Log(state)
 
     @contextlib.contextmanager
     def _unannounced(self) -> Iterator[None]:
@@ -172,7 +174,9 @@ class Run:
                 fault = explain(halt, tile.fault_detail, context, self._parts.memory)
                 tile.limit = context.state.progress.clock
             elif halt == Halt.LOG_FULL:
-                self._settle(self._frontier())
+                self._drain()
+                if self._log.backlog > _MOST_BACKLOG:
+                    self._settle(self._frontier())
             elif fault is None:
                 self._settle(self._frontier())
                 return halt
@@ -203,18 +207,17 @@ class Run:
 
     # The log
 
-    def _settle(self, frontier: int) -> None:
-        """Act on the records from before a cycle, in order. The rest may yet be overtaken."""
-        if not (self._tile.log_count or len(self._unsettled)):
-            return
-        self._foresight.collect(self._state.log)
-        records = np.concatenate([self._unsettled, self._state.log])
-        self._tile.log_count = 0
-        records = records[np.argsort(records["cycle"], kind="stable")]
-        settled = np.searchsorted(records["cycle"], np.uint64(frontier))
-        records, self._unsettled = records[:settled], records[settled:]
-        self._findings.add_records(records)
-        self._announce(records[records["note"] >= Note.LAUNCH].tolist())
+    def _drain(self) -> None:
+        if self._tile.log_count:
+            self._foresight.collect(self._log.drain())
+
+    def _settle(self, before: int) -> None:
+        """Act on the records from before a cycle."""
+        self._drain()
+        if self._log.backlog:
+            records = self._log.release(before)
+            self._findings.add_records(records)
+            self._announce(those(records, records["note"] >= Note.LAUNCH).tolist())
 
     def _announce(self, records: list[tuple[Any, ...]]) -> None:
         send = self._send

@@ -177,10 +177,6 @@ class State:
                 : field.size // arch.size * arch.size
             ]
 
-    @property
-    def log(self) -> NDArray[np.void]:
-        return np.frombuffer(self.tile_block, _RECORD, self.tile.log_count, TileState.log.offset)
-
     def code_index(self, address: int) -> int:
         return int(min((address - self.arch.base) // 4, self.tile.code_words))
 
@@ -188,9 +184,6 @@ class State:
         """The two words from an address on."""
         first, second = np.frombuffer(self.memory_block, "<u4", 2, address - self.arch.base)
         return int(first), int(second)
-
-
-_RECORD = np.dtype(Record)
 
 
 def return_address(arch: Arch) -> int:
