@@ -1,7 +1,6 @@
 """`ipusim sweep`"""
 
 import re
-import sys
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
@@ -119,7 +118,7 @@ def command(
     if as_json:
         print_json(sweep_json(sweep))
     elif as_csv:
-        write_csv(sys.stdout, sweep)
+        write_csv(make_console().file, sweep)
     else:
         print_sweep(make_console(), sweep)
     if any(score.problem for score in sweep.scores):

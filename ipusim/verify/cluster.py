@@ -12,6 +12,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 import distributed
+from distributed.comm.addressing import get_address_host_port
 from distributed.comm.core import CommClosedError
 
 from ipusim.errors import UsageError
@@ -29,10 +30,13 @@ class ClusterExecutor(ParallelExecutor[Any]):
     def __init__(self, address: str) -> None:
         self._address = address
         self._threads, self._counted = 0, 0.0
+        _check_address(address)
+        # What the client would log, with a traceback, is also raised and then explained here.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         dask: Any = distributed  # which is only partly annotated
         try:
             self._client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, RuntimeError) as error:
             raise UsageError(f"no Dask scheduler answers at '{address}': {error}") from None
         try:
             self._check_installation()
@@ -86,6 +90,15 @@ class ClusterExecutor(ParallelExecutor[Any]):
             if lost or self._client.status != "running":
                 raise UsageError(f"the connection to {cluster} was lost") from None
             raise
+
+
+def _check_address(address: str) -> None:
+    """A client that is given a malformed one is slow to give up, and loud about it."""
+    with contextlib.suppress(ValueError, NotImplementedError):
+        host, port = get_address_host_port(address)
+        if host and 0 < port < 1 << 16:
+            return
+    raise UsageError(f"'{address}' is not a scheduler's address, such as tcp://127.0.0.1:8786")
 
 
 def _ipusim_task(fingerprint: str, work: bytes) -> Any:

@@ -6,19 +6,24 @@ the function must be pure; and it, its items and its results must pickle.
 """
 
 import collections
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ipusim.errors import UsageError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-Ticket = TypeVar("Ticket")
 
 # Enough that no process runs dry behind one slow item, and few enough that little is wasted.
 _IN_FLIGHT_A_PROCESS = 8
+
+
+class Ticket(Protocol):
+    def done(self) -> bool: ...
+
+
+Submitted = TypeVar("Submitted", bound=Ticket)
 
 
 class Executor:
@@ -37,17 +42,17 @@ class Executor:
         self.close()
 
 
-class ParallelExecutor(Executor, ABC, Generic[Ticket]):
+class ParallelExecutor(Executor, ABC, Generic[Submitted]):
     """Hands items to something else, which decides where and when each one runs."""
 
     def map(self, function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-        waiting, in_flight = iter(items), collections.deque[Ticket]()
-        while True:
-            room = _IN_FLIGHT_A_PROCESS * self._processes() - len(in_flight)
-            for item in itertools.islice(waiting, max(room, 0)):
-                in_flight.append(self._submit(function, item))
-            if not in_flight:
-                return
+        in_flight = collections.deque[Submitted]()
+        for item in items:
+            in_flight.append(self._submit(function, item))
+            window = _IN_FLIGHT_A_PROCESS * self._processes()
+            while in_flight and (len(in_flight) >= window or in_flight[0].done()):
+                yield self._wait(in_flight.popleft())
+        while in_flight:
             yield self._wait(in_flight.popleft())
 
     @abstractmethod
@@ -55,10 +60,10 @@ class ParallelExecutor(Executor, ABC, Generic[Ticket]):
         """How many items can run at once, now; at least one."""
 
     @abstractmethod
-    def _submit(self, function: Callable[[Item], Any], item: Item) -> Ticket: ...
+    def _submit(self, function: Callable[[Item], Any], item: Item) -> Submitted: ...
 
     @abstractmethod
-    def _wait(self, ticket: Ticket) -> Any: ...
+    def _wait(self, ticket: Submitted) -> Any: ...
 
 
 def open_executor(jobs: int = 1, scheduler: str | None = None) -> Executor:

@@ -26,9 +26,12 @@ class _Task:
     item: Any
     future: Future[Any]
 
+    def done(self) -> bool:
+        return self.future.done()
+
     @property
     def succeeded(self) -> bool:
-        return self.future.done() and self.future.exception() is None
+        return self.done() and self.future.exception() is None
 
 
 class ProcessExecutor(ParallelExecutor[_Task]):

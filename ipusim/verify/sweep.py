@@ -88,6 +88,7 @@ class Sweep:
     def run(self, executor: Executor, progress: Callable[[str, int], None]) -> None:
         """Ctrl-C keeps the scores so far."""
         self.interrupted = True
+        progress("sweeping", 0)
         with contextlib.suppress(KeyboardInterrupt):
             for score in executor.map(_attempt, map(self._prepare, self._settings())):
                 self.scores.append(score)

@@ -111,6 +111,14 @@ def test_an_address_that_does_not_answer_is_named(monkeypatch):
     assert f"no Dask scheduler answers at '{address}'" in text
 
 
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:x", "what://127.0.0.1:1"])
+def test_a_malformed_address_is_refused_at_once(address):
+    pytest.importorskip("distributed")
+    assert "is not a scheduler's address" in ipusim(
+        "check", "sum", "--scheduler", address, status=2
+    )
+
+
 def test_ctrl_c_stops_every_job_and_reports_what_came_back(tmp_path):
     # Each job leaves a mark once it is into its third batch.
     edits = acting(110, f"print('noise'); open({str(tmp_path)!r} + f'/{{os.getpid()}}.mark', 'x')")

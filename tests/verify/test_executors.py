@@ -2,6 +2,7 @@ import itertools
 import multiprocessing
 import os
 import sys
+import time
 
 import pytest
 
@@ -25,6 +26,20 @@ def test_only_a_few_items_are_taken_ahead(executor):
     results = executor.map(chores.square_unevenly, endless)
     assert list(itertools.islice(results, 3)) == [0, 1, 4]
     assert next(endless) < 25
+
+
+def test_a_result_does_not_wait_for_slow_items_to_fill_the_window(executor):
+    taken = []
+
+    def slowly():
+        for number in range(1, 99):
+            time.sleep(0.3)
+            taken.append(number)
+            yield number
+
+    list(executor.map(chores.square_unevenly, range(9)))  # so that its processes have started
+    assert next(executor.map(chores.square_unevenly, slowly())) == 1
+    assert len(taken) < 16
 
 
 def test_an_error_is_raised_in_its_turn(executor):
