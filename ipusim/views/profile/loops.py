@@ -71,14 +71,19 @@ def _loops(groups: Sequence[Group]) -> Iterator[Loop]:
         yield Loop("branch", head, body)
 
 
-def _merged(ends: dict[int, int]) -> list[tuple[list[int], int]]:
+def _merged(ends: dict[int, int]) -> Iterator[tuple[list[int], int]]:
     """Spans that overlap without nesting are one loop, whose last steps lie before its top."""
-    loops: list[tuple[list[int], int]] = []
+    around: list[tuple[list[int], int]] = []  # the loops that are still open, outermost first
     for top, end in sorted(ends.items()):
-        crossed = [loop for loop in loops if top < loop[1] < end]
-        loops = [loop for loop in loops if loop not in crossed]
-        loops.append((sorted([top, *(other for tops, _ in crossed for other in tops)]), end))
-    return loops
+        tops = [top]
+        while around and around[-1][1] < end:
+            earlier_tops, earlier_end = around.pop()
+            if earlier_end > top:
+                tops = earlier_tops + tops
+            else:
+                yield earlier_tops, earlier_end
+        around.append((tops, end))
+    yield from around
 
 
 def _target(group: Group) -> int | None:
