@@ -182,7 +182,9 @@ class Campaign:
         for outcome in outcomes.values():
             total.add(outcome)
         reaches = {self.plan.programs[arch]: reach for arch, reach in total.reach.items()}
-        whole = self._target.request.entry is None and isinstance(self.plan.suite, Generated)
+        # Other sources, such as a library's, may hold many entries that the codelet never names.
+        request = self._target.request
+        whole = isinstance(self.plan.suite, Generated) and not (request.entry or request.sources)
         return measure(reaches, whole)
 
     def _command(self, failure: Failure) -> str:

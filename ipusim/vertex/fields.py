@@ -10,7 +10,7 @@ from ipusim.errors import UsageError
 from ipusim.isa.arch import BANK_SIZE
 from ipusim.tile.memory import Access
 from ipusim.vertex.elements import Array, converted, element_type
-from ipusim.vertex.layouts import LIST_LAYOUTS, SCALED_POINTERS, layout_name
+from ipusim.vertex.layouts import LIST_LAYOUTS, NESTING, SCALED_POINTERS, layout_name
 
 Value = Array | list[Array]  # a scalar is an array of no dimensions; a ragged list is a list
 
@@ -53,11 +53,12 @@ class Vector:
     @property
     def alignment(self) -> int:
         """What the declaration, the element and the layout ask for between them."""
-        return max(self.align, self.dtype.itemsize, SCALED_POINTERS.get(self.layout, 1))
+        innermost = self.layout.split(NESTING)[-1]
+        return max(self.align, self.dtype.itemsize, SCALED_POINTERS.get(innermost, 1))
 
     @property
     def ragged(self) -> bool:
-        return self.layout in LIST_LAYOUTS
+        return self.layout in LIST_LAYOUTS or NESTING in self.layout
 
     def convert(self, value: Any, name: str) -> Value:
         if not self.ragged:

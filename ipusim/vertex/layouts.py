@@ -100,11 +100,28 @@ class ListLayout:
         return self.base.unpack(word), self.table.unpack(word), count
 
 
-Layout = VectorLayout | ListLayout
+@attrs.frozen
+class NestedLayout:
+    """A vector of references to vectors."""
 
+    outer: VectorLayout
+    inner: VectorLayout
+
+    @property
+    def name(self) -> str:
+        return f"{self.outer.name}{NESTING}{self.inner.name}"
+
+    @property
+    def size(self) -> int:
+        return self.outer.size
+
+
+Layout = VectorLayout | ListLayout | NestedLayout
+
+NESTING = " of "
 LIST_LAYOUTS = ("DELTAN", "DELTANELEMENTS", "COMPACT_DELTAN")
 SCALED_POINTERS = {"SCALED_PTR32": 4, "SCALED_PTR64": 8, "SCALED_PTR128": 16}
-LAYOUTS = ("SPAN", "SHORT_SPAN", "ONE_PTR", *SCALED_POINTERS, "COMPACT_PTR", *LIST_LAYOUTS)
+VECTOR_LAYOUTS = ("SPAN", "SHORT_SPAN", "ONE_PTR", *SCALED_POINTERS, "COMPACT_PTR")
 _IPU1_ONLY = {
     "SCALED_PTR32": "COMPACT_PTR",
     "SCALED_PTR64": "COMPACT_PTR",
@@ -113,40 +130,54 @@ _IPU1_ONLY = {
 
 
 def layout_name(name: str) -> str:
-    if name not in LAYOUTS:
-        hint = did_you_mean(str(name).upper(), LAYOUTS) or f"; choose {', '.join(LAYOUTS)}"
-        raise UsageError(f"there is no layout '{name}'{hint}")
+    parts = str(name).split(NESTING, 1)
+    known = VECTOR_LAYOUTS if len(parts) > 1 else VECTOR_LAYOUTS + LIST_LAYOUTS
+    for part in parts:
+        if part not in known:
+            hint = did_you_mean(part.upper(), known) or f"; choose {', '.join(known)}"
+            raise UsageError(f"there is no layout '{name}'{hint}")
     return name
 
 
 def layout(name: str, align: int, arch: Arch) -> Layout:
     """What the layout `name` comes to on `arch`, for data that is aligned to `align` bytes."""
+    outer, nested, inner = name.partition(NESTING)
+    if nested:
+        return NestedLayout(_vector_layout(outer, 4, arch), _vector_layout(inner, align, arch))
+    return (_list_layout if name in LIST_LAYOUTS else _vector_layout)(name, align, arch)
+
+
+def _vector_layout(name: str, align: int, arch: Arch) -> VectorLayout:
+    _require_reach(name, arch)
+    match _compact_pointer(align, arch) if name == "COMPACT_PTR" else name:
+        case "SPAN":
+            return VectorLayout("SPAN", 8, Bits(32), Bits(32, shift=32))
+        case "SHORT_SPAN":  # twelve bits are left, but Poplar documents a limit of eleven
+            return VectorLayout("SHORT_SPAN", 4, Bits(20), Bits(11, shift=20))
+        case "ONE_PTR":
+            return VectorLayout("ONE_PTR", 4, Bits(32))
+        case scaled:
+            origin = arch.base if scaled == "SCALED_PTR32" else 0
+            return VectorLayout(scaled, 2, Bits(16, unit=SCALED_POINTERS[scaled], origin=origin))
+
+
+def _list_layout(name: str, align: int, arch: Arch) -> ListLayout:
+    _require_reach(name, arch)
+    if name != "DELTANELEMENTS" and arch.version == 1:
+        table = Bits(16, shift=32, unit=4, origin=arch.base)
+        return ListLayout("DELTAN", 6, Bits(20), table, (Bits(12, 20),), Bits(18), Bits(14, 18))
+    split = ADDRESS_BITS - (align.bit_length() - 1)
+    offset, length = Bits(split, unit=align), Bits(32 - split, shift=split)
+    count = Bits(8, 56), Bits(8, 24)
+    return ListLayout("DELTANELEMENTS", 8, Bits(24), Bits(24, 32), count, offset, length)
+
+
+def _require_reach(name: str, arch: Arch) -> None:
     if name in _IPU1_ONLY and arch.version > 1:
         raise UsageError(
             f"{name} cannot reach all of {arch.name}'s memory; "
             f"{_IPU1_ONLY[name]} suits every architecture"
         )
-    match name:
-        case "SPAN":
-            return VectorLayout(name, 8, Bits(32), Bits(32, shift=32))
-        case "SHORT_SPAN":  # twelve bits are left, but Poplar documents a limit of eleven
-            return VectorLayout(name, 4, Bits(20), Bits(11, shift=20))
-        case "ONE_PTR":
-            return VectorLayout(name, 4, Bits(32))
-        case "SCALED_PTR32":
-            return VectorLayout(name, 2, Bits(16, unit=4, origin=arch.base))
-        case "SCALED_PTR64" | "SCALED_PTR128":
-            return VectorLayout(name, 2, Bits(16, unit=SCALED_POINTERS[name]))
-        case "COMPACT_PTR":
-            return layout(_compact_pointer(align, arch), align, arch)
-        case "COMPACT_DELTAN":
-            return layout("DELTAN" if arch.version == 1 else "DELTANELEMENTS", align, arch)
-        case "DELTAN":
-            table = Bits(16, shift=32, unit=4, origin=arch.base)
-            return ListLayout(name, 6, Bits(20), table, (Bits(12, 20),), Bits(18), Bits(14, 18))
-    split = ADDRESS_BITS - (align.bit_length() - 1)
-    offset, length = Bits(split, unit=align), Bits(32 - split, shift=split)
-    return ListLayout(name, 8, Bits(24), Bits(24, 32), (Bits(8, 56), Bits(8, 24)), offset, length)
 
 
 def _compact_pointer(align: int, arch: Arch) -> str:

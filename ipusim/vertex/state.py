@@ -13,7 +13,7 @@ from ipusim.tile.memory import Access, Buffer
 from ipusim.tile.tile import Tile
 from ipusim.vertex.elements import Array
 from ipusim.vertex.fields import Field, Scalar, Value, Vector
-from ipusim.vertex.layouts import Extent, Layout, ListLayout, layout
+from ipusim.vertex.layouts import Extent, Layout, ListLayout, NestedLayout, layout
 
 STATE_NAME = "vertex state"
 _PADDING = b"\xa5"  # not zero, so that a load wider than its field shows
@@ -123,6 +123,8 @@ class PlacedState:
             return np.asarray(value).tobytes()
         if isinstance(slot.layout, ListLayout):
             word = self._place_list(slot.name, slot.layout, list(value))
+        elif isinstance(slot.layout, NestedLayout):
+            word = self._place_nested(slot.name, slot.layout, list(value))
         else:
             array = np.asarray(value)
             (buffer,) = self._alloc_vectors(slot.name, {slot.name: array})
@@ -131,14 +133,22 @@ class PlacedState:
 
     def _place_list(self, name: str, form: ListLayout, rows: list[Array]) -> int:
         form.check_count(len(rows))
-        buffers = self._alloc_vectors(
-            name, {f"{name}[{index}]": row for index, row in enumerate(rows)}
-        )
-        base = min((buffer.address for buffer in buffers), default=self.tile.program.arch.base)
-        extents = [(buffer.address, row.size) for buffer, row in zip(buffers, rows, strict=True)]
+        extents = self._alloc_rows(name, rows)
+        base = min((address for address, _ in extents), default=self.tile.program.arch.base)
         words = np.array(form.pack_table(base, extents), np.uint32)
         table = self._alloc(f"{name}.table", words, 4)
         return form.pack_header(base, table.address, len(rows))
+
+    def _place_nested(self, name: str, form: NestedLayout, rows: list[Array]) -> int:
+        references = [form.inner.pack(*extent) for extent in self._alloc_rows(name, rows)]
+        words = np.array(references, f"u{form.inner.size}")
+        table = self._alloc(f"{name}.table", words, max(4, form.outer.address.unit))
+        return form.outer.pack(table.address, len(rows))
+
+    def _alloc_rows(self, name: str, rows: list[Array]) -> list[tuple[int, int]]:
+        """The address and the length of each."""
+        buffers = self._alloc_vectors(name, {f"{name}[{i}]": row for i, row in enumerate(rows)})
+        return [(buffer.address, row.size) for buffer, row in zip(buffers, rows, strict=True)]
 
     def _alloc_vectors(self, name: str, arrays: Mapping[str, Array]) -> list[Buffer]:
         field = self.struct.vectors[name]
@@ -161,6 +171,11 @@ class PlacedState:
             number: int | float = np.frombuffer(data, slot.field.dtype).item()
             return number
         word = int.from_bytes(data, "little")
+        if isinstance(slot.layout, NestedLayout):
+            inner, (table, count) = slot.layout.inner, slot.layout.outer.unpack(word)
+            size = inner.size * (len(self.buffers[slot.name]) if count is None else count)
+            references = np.frombuffer(self.tile.read(table, size), f"u{inner.size}")
+            return [inner.unpack(reference) for reference in references.tolist()]
         if not isinstance(slot.layout, ListLayout):
             return slot.layout.unpack(word)
         base, table, count = slot.layout.unpack_header(word)

@@ -58,6 +58,7 @@ def test_only_numbers_are_values(value):
         (lambda: Scalar("complex64"), "not an element type"),
         (lambda: Scalar(None), "not an element type"),
         (lambda: Input("int32", "one_ptr"), "did you mean 'ONE_PTR'"),
+        (lambda: Input("int32", "SPAN of DELTAN"), "there is no layout 'SPAN of DELTAN'"),
         (lambda: Input("int32", align=12), "power of two"),
     ],
 )

@@ -111,6 +111,7 @@ def test_an_offset_must_fit(name, vector, message):
         (Input("uint8", "DELTAN"), [], IPU2, "COMPACT_DELTAN suits every architecture"),
         (Input("uint8", "SCALED_PTR64"), [], IPU2, "x: SCALED_PTR64 cannot reach"),
         (Input("uint8", apart_from="y"), [], IPU2, "no other vector 'y'"),
+        (Input("uint8", "SPAN of SCALED_PTR32"), [], IPU2, "x: SCALED_PTR32 cannot reach"),
         (Scalar("uint8"), [1, 2], IPU2, "x is a scalar"),
         ("uint8", 1, IPU2, "x: 'uint8' is not a Scalar"),
     ],
@@ -155,3 +156,17 @@ def test_scattering_keeps_to_the_constraints_and_to_no_others():
         assert not set(map(IPU2.bank, a)) & set(map(IPU2.bank, b))
         residues.add(a.start % 16)
     assert residues == {0, 4, 8, 12}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_vector_of_vectors_is_a_table_of_references(seed):
+    rows = [[1, 2, 3], [], [4]]
+    fields = {"a": Input("uint16", "SPAN of SPAN"), "b": InOut("uint8", "ONE_PTR of SCALED_PTR128")}
+    placed = place(fields, {"a": rows, "b": rows}, scatter=True, seed=seed)
+    read = placed.tile.read
+    a_table, count, b_table = binary.unpack("<3I", read(placed.state.address, 12))
+    spans = list(binary.iter_unpack("<2I", read(a_table, 8 * count)))
+    assert [list(binary.unpack(f"<{n}H", read(at, 2 * n))) for at, n in spans] == rows
+    addresses = [16 * scaled for scaled in binary.unpack("<3H", read(b_table, 6))]
+    assert [list(read(at, len(row))) for at, row in zip(addresses, rows, strict=True)] == rows
+    assert placed.decode() == {"a": spans, "b": [(at, None) for at in addresses]}
