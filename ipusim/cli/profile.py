@@ -41,7 +41,7 @@ def command(request: "Request", above: float, svg: Path | None, as_json: bool) -
     with stdout_kept_clear():
         scenario = resolve(request)
     verdict = scenario.load(tally=True).judge()
-    profile = verdict.result and Profile.of(scenario.program, verdict.result)
+    profile = verdict.result and Profile.of(scenario.program, scenario.case.symbol, verdict.result)
     if profile:
         draw = functools.partial(
             print_profile, scenario=scenario, profile=profile, least_share=above / 100

@@ -11,10 +11,11 @@ _ASSEMBLER_LOCAL, _LOCAL, _FUNCTION = range(3)
 
 
 class Labels:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, entries: Iterable[int] = ()) -> None:
+        """`entries` are addresses that are known to start functions, global or not."""
         self._program = program
         self._addresses = list(program.labels)
-        self._starts = {section.address for section in program.sections}
+        self._starts = {*entries, *(section.address for section in program.sections)}
         self._functions = [a for a in self._addresses if self._rank(a) == _FUNCTION]
 
     def over(self, address: int) -> str:
@@ -22,7 +23,7 @@ class Labels:
         return self._nearest(self._addresses, address)
 
     def function_over(self, address: int) -> str:
-        """The nearest label that is global or starts a section."""
+        """The nearest label that is global, is an entry, or starts a section."""
         return self._nearest(self._functions, address)
 
     def _nearest(self, addresses: list[int], address: int) -> str:

@@ -82,6 +82,17 @@ def test_a_loop_whose_last_step_lies_before_its_top_is_one_loop():
     assert (loop["line"], loop["trips"], loop["cycles"]) == (5, 6, 6 * 3 + 3)
 
 
+def test_an_entry_or_a_callee_is_a_function_though_it_is_not_global():
+    source = """.worker
+    other:  exitz $mzero
+    kernel: call $lr, helper
+    after:  exitz $mzero
+    helper: br $lr
+    """
+    labels = [(label["function"], label["label"]) for label in ipusim_json(*call(source))["labels"]]
+    assert labels == [("kernel", "kernel"), ("kernel", "after"), ("helper", "helper")]
+
+
 @pytest.mark.parametrize("name", bundled_codelets())
 def test_every_breakdown_adds_up_to_the_run(name):
     profile, run = ipusim_json("profile", name), ipusim_json("run", name)

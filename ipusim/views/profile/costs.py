@@ -89,9 +89,9 @@ class Profile:
     groups: tuple[Group, ...]  # in address order
 
     @classmethod
-    def of(cls, program: Program, result: Result) -> "Profile":
+    def of(cls, program: Program, entry: str, result: Result) -> "Profile":
         assert result.tally
-        return cls(program, result, tuple(_groups(program, result.tally)))
+        return cls(program, result, tuple(_groups(program, entry, result.tally)))
 
     @property
     def busy(self) -> Cost:
@@ -156,9 +156,12 @@ def pipes(groups: Sequence[Group]) -> Pipes:
     return Pipes(cycles(), cycles("main"), cycles("aux"), cycles("main", "aux"))
 
 
-def _groups(program: Program, tally: Tally) -> Iterator[Group]:
-    labels = Labels(program)
-    for index in np.flatnonzero(tally.issues.any(axis=0)).tolist():
+def _groups(program: Program, entry: str, tally: Tally) -> Iterator[Group]:
+    indices = np.flatnonzero(tally.issues.any(axis=0)).tolist()
+    code = {index: _instructions(program, program.arch.base + 4 * index) for index in indices}
+    calls = (i for group in code.values() for i in group if i.form.mnemonic == "call")
+    labels = Labels(program, [program.symbols[entry], *(4 * call.operands[-1] for call in calls)])
+    for index, instructions in code.items():
         issues, cycles = tally.issues[:, index].tolist(), tally.cycles[:, index].tolist()
         held = (*(elapsed // WORKERS for elapsed in cycles[:WORKERS]), issues[SUPERVISOR])
         cost = Cost(held, sum(issues), cycles[SUPERVISOR] - issues[SUPERVISOR])
@@ -166,7 +169,7 @@ def _groups(program: Program, tally: Tally) -> Iterator[Group]:
         source, is_code = program.source.get(address), address < program.code_end
         yield Group(
             address,
-            _instructions(program, address) if is_code else (),
+            instructions,
             source.location if source and is_code else Location(NO_SOURCE, 0),
             labels.function_over(address) if is_code else NO_SOURCE,
             labels.over(address) if is_code else NO_SOURCE,
@@ -176,6 +179,8 @@ def _groups(program: Program, tally: Tally) -> Iterator[Group]:
 
 
 def _instructions(program: Program, address: int) -> tuple[Instruction, ...]:
+    if address >= program.code_end:
+        return ()
     image = program.read(address, min(8, program.code_end - address) & -4)
     words = np.frombuffer(image, "<u4").tolist()
     return tuple(filter(None, map(decode, words if words[0] & BUNDLE_BIT else words[:1])))
