@@ -92,8 +92,8 @@ class Machine(Protocol):
     def fault(self, fault: Fault, when: Value = TRUE, detail: Value | int = 0) -> None:
         """Stop the tile. `detail` is the address or number that the message should name."""
 
-    def take_slots(self, slots: Value) -> None:
-        """Take fewer issue slots than the table's cost, which is the worst case."""
+    def finish_early(self, when: Value) -> None:
+        """Take one issue slot in place of the table's cost, which is the worst case."""
 
     # Floating point
 

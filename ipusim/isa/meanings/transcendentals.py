@@ -113,9 +113,16 @@ def _round_to_odd(doubles: Value) -> Value:
     return ((bits | (bits & lost) + lost) & ~lost).view(F64).to(F32)
 
 
+def _finish_early(m: Machine, function: Function, lanes: Value) -> None:
+    # Assumption: only an exponential of zero is known to finish early, so nothing else does.
+    if function in (_exp, _exp2):
+        m.finish_early(~(lanes << 1 != 0).any())
+
+
 def _of_floats(mnemonic: str, name: str, function: Function) -> None:
     def apply(m: Machine, d: Register, x: Value) -> None:
         x = flush(x)
+        _finish_early(m, function, x)
         result = function(x.view(F32).to(F64)).to(F32)
         flags = ieee_flags(result, x)
         d.set(settle(m, is_extreme(result), result.view(U32), tidy(result), **flags))
@@ -127,6 +134,7 @@ def _of_floats(mnemonic: str, name: str, function: Function) -> None:
 def _of_halves(mnemonic: str, name: str, function: Function) -> None:
     def apply(m: Machine, d: Register, x: Value) -> None:
         lanes = x.view(U16)
+        _finish_early(m, function, lanes)
         finite = HALF.is_finite(lanes)
         exact = function(select(finite, from_half(lanes), math.nan).to(F64))
         numbers = _round_to_odd(select(exact > _BEYOND_HALVES, _BEYOND_HALVES, exact))

@@ -71,7 +71,7 @@ def evaluate(m: TileMachine, patterns: Sequence[Pattern]) -> Value:
         if form.category != "plain":
             m.fault(Fault.NOT_REPEATABLE, m.at.repeating)
         m.word_address = m.at.pc + m.at.bundled.to(U32) * (4 if form.pipe == "aux" else 0)
-        m.take_slots(constant(U32, form.cost))
+        m.slots = constant(U32, form.cost)
         all_meanings()[form.mnemonic](m, *_operands(m, pattern, word))
         slots = maximum(slots, m.slots)
     _settle_flags(m)

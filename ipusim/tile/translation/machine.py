@@ -144,8 +144,8 @@ class TileMachine:
             self.tile.fault_detail.put(detail)
             self.code.finish(fault)
 
-    def take_slots(self, slots: Value) -> None:
-        self.slots = slots
+    def finish_early(self, when: Value) -> None:
+        self.slots = select(when, 1, self.slots)
 
     def commit(self) -> None:
         for effect in self.effects:

@@ -1,14 +1,15 @@
 """When instructions issue. docs/timing.md gives the model and the evidence for it.
 
 Worker n owns the cycles that leave n when divided by six, and nothing else affects its timing.
-The supervisor issues in the slots of workers that are not running, once its operands are ready.
+The supervisor issues in the slots of workers that are not running. It never waits part of a turn
+of the barrel for an operand: an instruction that comes too early goes round again.
 """
 
 import functools
 from collections.abc import Iterable
 
 from ipusim.ir.code import Place
-from ipusim.ir.types import U64
+from ipusim.ir.types import U32, U64
 from ipusim.ir.values import Value, constant, maximum, minimum, select, unlikely
 from ipusim.isa.arch import WORKERS
 from ipusim.isa.forms import Form
@@ -16,9 +17,10 @@ from ipusim.isa.forms import Form
 SLOT = WORKERS  # cycles between two issues of a worker
 MISALIGNED_BUNDLE_SLOTS = 1  # added to a branch that lands on a bundle at 4 modulo 8
 
-# Assumption: all of the supervisor's timing, in cycles.
-RESULT_LATENCY = 6  # from writing a register to an issue that reads it
-REFETCH = 6  # what a taken branch or a system instruction takes
+# Assumption: the supervisor's timing is not published. These cycles fit what hardware has measured.
+RESULT_LATENCY = 6  # from writing a register to an issue that can read it
+BRANCH_CYCLES = 6  # from a taken branch to the next issue
+SYSTEM_CYCLES = 7  # from `get`, `put`, `run`, `runall` or `sync` to the next issue
 LAUNCH_LATENCY = 6  # from `run` or `runall` to the earliest that a worker can issue
 
 
@@ -32,22 +34,37 @@ def first_issue(worker: Value, launched: Value) -> Value:
 
 
 def supervisor_issue(tile: Place, clock: Value, form: Form, sources: Iterable[Value]) -> Value:
-    """The cycle of the supervisor's next issue.
+    """The cycle of the supervisor's next issue, which is not before `clock`.
 
-    A running worker is taken to free its slot at its next issue, so a result that depends on one
-    is only a lower bound. Such a result is never before the horizon, and is asked for again.
+    A running worker is taken to end at its next issue, so a result that depends on one is only a
+    lower bound. Such a result is never before the horizon, and is asked for again.
     """
-    free = [tile.contexts[worker].progress.clock.get() for worker in range(WORKERS)]
-    all_free = functools.reduce(maximum, free)
-    ready = functools.reduce(maximum, (tile.ready[source].get() for source in sources), clock)
     if form.mnemonic == "sync":
-        return maximum(ready, all_free)
-    slots = (in_slot(worker, maximum(ready, free[worker])) for worker in range(WORKERS))
-    return select(unlikely(ready <= all_free), functools.reduce(minimum, slots), ready)
+        return _after_last_exit(tile, clock)
+    attempt = _free_slot(tile, clock)
+    ready = functools.reduce(maximum, (tile.ready[source].get() for source in sources), attempt)
+    is_certain = tile.contexts[(attempt % SLOT).to(U32)].active.get() == 0
+    return select((ready != attempt) & is_certain, attempt + SLOT, attempt)
 
 
 def supervisor_duration(form: Form, taken: Value) -> Value:
     """The cycles from an issue of the supervisor to the earliest that the next can be."""
     if form.category == "system":
-        return constant(U64, REFETCH)
-    return select(taken, constant(U64, REFETCH), 1)
+        return constant(U64, SYSTEM_CYCLES)
+    return select(taken, constant(U64, BRANCH_CYCLES), 1)
+
+
+def _free_slot(tile: Place, earliest: Value) -> Value:
+    free = [tile.contexts[worker].progress.clock.get() for worker in range(WORKERS)]
+    slots = (in_slot(worker, maximum(earliest, free[worker])) for worker in range(WORKERS))
+    some_taken = unlikely(earliest < functools.reduce(maximum, free))
+    return select(some_taken, functools.reduce(minimum, slots), earliest)
+
+
+def _after_last_exit(tile: Place, earliest: Value) -> Value:
+    # Worked out a slot late, which is where the clock of a worker that has ended stands.
+    late = earliest + SLOT
+    for worker in (tile.contexts[number] for number in range(WORKERS)):
+        running = worker.active.get().to(U64)
+        late = maximum(late, worker.progress.clock.get() + running * SLOT + 1)
+    return late - SLOT
