@@ -64,9 +64,21 @@ def test_slots_of_ordinary_code(body, expected):
 @pytest.mark.parametrize(
     ("mnemonic", "expected"),
     {
-        **{"f32oox": 3, "f32oorx": 4, "f32sqrt": 5, "f32exp": 3, "f32exp2": 3, "f32ln": 6},
-        **{"f32log2": 6, "f32tanh": 5, "f32sigm": 5, "f16v2exp": 2, "f16v2exp2": 2},
-        **{"f16v2ln": 2, "f16v2log2": 2, "f16v2sigm": 2, "f16v2tanh": 1},
+        "f32oox": 3,
+        "f32oorx": 4,
+        "f32sqrt": 5,
+        "f32exp": 3,
+        "f32exp2": 3,
+        "f32ln": 6,
+        "f32log2": 6,
+        "f32tanh": 5,
+        "f32sigm": 5,
+        "f16v2exp": 2,
+        "f16v2exp2": 2,
+        "f16v2ln": 2,
+        "f16v2log2": 2,
+        "f16v2sigm": 2,
+        "f16v2tanh": 1,
     }.items(),
 )
 def test_slow_instructions(mnemonic, expected):
