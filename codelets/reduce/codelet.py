@@ -52,6 +52,11 @@ def rounded(x, dtype):
     return x.astype("float64")
 
 
+def extreme_of(dtype):
+    """What min starts from, and max from the negative of."""
+    return LARGEST_HALF if dtype == np.float16 else np.inf
+
+
 def fold_range(op, rows):
     exact = rounded(rows, "float32")
     if op == "Add":
@@ -60,7 +65,7 @@ def fold_range(op, rows):
         return sum_range(rounded(exact**2, "float32"))
     if op == "Mul":
         return product_range(exact, rows.dtype)
-    limit = LARGEST_HALF if rows.dtype == np.float16 else np.inf
+    limit = extreme_of(rows.dtype)
     extreme = exact.max(0, initial=-limit) if op == "Max" else exact.min(0, initial=limit)
     return extreme, extreme
 
@@ -167,9 +172,13 @@ class Reduction:
         if self.op in SUMS:
             limit = 1e15 if wild else 16
             return draw.array(dtype, shape, -limit, limit)
-        if wild:
-            return draw.array(dtype, shape, special=[np.inf, -np.inf] if dtype.itemsize > 2 else [])
-        return draw.array(dtype, shape, -30000, 30000)
+        if not wild:
+            return draw.array(dtype, shape, -30000, 30000)
+        limit = extreme_of(dtype)
+        elements = draw.array(dtype, shape, special=[limit, -limit])
+        if draw.chance():  # only such a column shows what the fold started from
+            elements[:, -1] = -limit if self.op == "Max" else limit
+        return elements
 
     @property
     def example(self):
