@@ -126,7 +126,7 @@ class Sweep:
             request = attrs.evolve(request, entry=timed.entry)
             plan = Campaign(open_target(request)).plan
         except IpusimError as error:
-            problem = _REFUSED if isinstance(error, UsageError) else "does not assemble"
+            problem = _REFUSED if isinstance(error, UsageError) else "assembly-error"
             return _failed(Score(setting), problem, str(error), request)
         program = plan.programs[self.arch]
         code_size = sum(len(section.data) for section in program.sections if section.executable)

@@ -66,7 +66,7 @@ def test_a_slower_one_is_unbeaten_if_it_is_smaller():
 def test_failures_are_shown_and_the_rest_go_on():
     good, broken, wrong, faulty = results("-D", "SLOW=9,7,1,8", status=1)
     assert (good["rank"], good["cycles"]) == (1, cycles(1))
-    assert (broken["rank"], broken["problem"]) == (None, "does not assemble")
+    assert (broken["rank"], broken["problem"]) == (None, "assembly-error")
     assert "too slow" in broken["message"]
     assert (faulty["problem"], faulty["message"]) == (
         "trap",
