@@ -4,7 +4,7 @@ import bisect
 import collections
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import attrs
 
@@ -15,6 +15,7 @@ from ipusim.isa.encoding import decode
 from ipusim.isa.forms import BUNDLE_BIT, Instruction
 from ipusim.isa.syntax import format_instruction
 from ipusim.tile.contexts import Context
+from ipusim.views.sources import file_lines, spell
 
 _MOST_CALLERS = 16
 
@@ -54,7 +55,7 @@ class Code:
             lines = (self.location(address + 4 * n) for n in range(len(group)))
             for line in dict.fromkeys(line for word in lines for line in macro_chain(word)):
                 self._under[line].append(address)
-        self._texts: dict[str, dict[int, str]] = {}
+        self._texts: dict[str, Mapping[int, str]] = {}
 
     def _decoded(self) -> Iterator[tuple[int, tuple[Instruction, ...]]]:
         addresses = iter(sorted(self.program.source))
@@ -106,14 +107,23 @@ class Code:
         start = self.function(address).start
         return [site for site, call in self.calls.items() if 4 * call.operands[1] == start]
 
-    def disassembled(self, instructions: Iterable[Instruction], address: int) -> list[str]:
+    def disassembled(
+        self, address: int, group: Iterable[Instruction] = (), *, by_name: bool = False
+    ) -> list[str]:
+        """A line for each instruction of a group, by default the one that was linked there."""
+
+        def target(there: int) -> str:
+            return self.program.labels.get(there, hex(there))
+
         source = self.program.source.get(address)
         supervisor = source.supervisor if source else None
-
-        def target(address: int) -> str:
-            return self.program.labels.get(address, hex(address))
-
-        return [format_instruction(i, target, supervisor=supervisor) for i in instructions]
+        texts = [
+            spell(self.program, address + 4 * n, instruction)
+            if by_name
+            else format_instruction(instruction, target, supervisor=supervisor)
+            for n, instruction in enumerate(group or self.groups.get(address, ()))
+        ]
+        return [f"{{ {texts[0]}", f"  {texts[1]} }}"] if len(texts) == 2 else texts
 
     # Frames
 
@@ -216,20 +226,5 @@ class Code:
         """A file's lines by number. If it is gone or has changed, only those that became code."""
         if file not in self._texts:
             known = {line.line: line.text for line in self._under if line.file == file}
-            lines = dict(enumerate(_read_lines(Path(file)), 1))
-            same = all(_begins(text, lines.get(number)) for number, text in known.items())
-            self._texts[file] = lines if same else known
+            self._texts[file] = file_lines(file, known)
         return self._texts[file]
-
-
-def _read_lines(path: Path) -> list[str]:
-    try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
-    except OSError:
-        text = ""
-    return text.removesuffix("\n").split("\n")
-
-
-def _begins(assembled: str, line: str | None) -> bool:
-    """Whether a statement begins with this line, which may be continued on the next."""
-    return line is not None and assembled.strip().startswith(line.strip().rstrip("\\").strip())

@@ -95,8 +95,8 @@ def _hit(session: Session, hit: Hit, formatter: Formatter) -> Iterator[Text]:
         verb = {"load": "Read", "access": "Accessed"}.get(trap.kind, "Written")
         verb = verb if is_done else f"About to be {verb.lower()}"
         yield Text(printable(f"{verb} by {who} in cycle {hit.cycle}, at {code.where(hit.address)}"))
-        if is_done and (line := code.location(hit.address)):
-            yield Text.assemble("  ", source.statement(line))
+        for text in code.disassembled(hit.address, by_name=True) if is_done else ():
+            yield source.highlighted(f"  {text}")
     if hit.problem:
         yield Text(printable(f"Its condition could not be tested: {hit.problem}"), "red")
 

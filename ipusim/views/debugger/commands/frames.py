@@ -200,7 +200,7 @@ def show_instructions(desk: Desk, addresses: list[int]) -> None:
     for address in addresses:
         if address in code.labelled:
             labels[len(rows)] = Text(f"{code.program.labels[address]}:", "blue")
-        for n, text in enumerate(source.instructions(code, address)):
+        for n, text in enumerate(code.disassembled(address)):
             is_next = n == 0 and session.context.active and address == session.context.pc
             mark = Text("=>" if is_next else "  ", HERE)
             where = Text(printable(code.where(address + 4 * n)), "dim")

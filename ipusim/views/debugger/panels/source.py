@@ -41,15 +41,6 @@ def statement(location: Location) -> Text:
     return highlighted(" ".join(_COMMENT.sub("", location.text).split()))
 
 
-def instructions(code: Code, address: int) -> list[str]:
-    """A line for each instruction of the group at an address, as the program was linked."""
-    return _braced(code.disassembled(code.groups.get(address, ()), address))
-
-
-def _braced(texts: list[str]) -> list[str]:
-    return [f"{{ {texts[0]}", f"  {texts[1]} }}"] if len(texts) == 2 else texts
-
-
 def numbered_lines(session: Session, file: str, numbers: range, here: set[int]) -> dict[int, Text]:
     """Those of some lines that a file has, with marks for breakpoints and for those `here`."""
     code, lines = session.code, session.code.text(file)
@@ -94,6 +85,8 @@ class Excerpt:
             self._calls(chain[:level:-1]),
             self._calls(chain[:level][::-1], 2),
         )
+        # A plain line has the names, so its code gives the numbers. A macro's line has neither.
+        self._by_name = bool(line and line.macro)
         # By line number.
         self._texts = {0: Text.assemble((" ▶ ", HERE), "no source")}
         self._current = {0: self._issued(frame.address)}
@@ -140,12 +133,11 @@ class Excerpt:
     def _issued(self, address: int) -> list[Text]:
         """The group at an address. For the next issue, that is what memory holds now."""
         context, code = self._session.context, self._code
-        texts = instructions(code, address)
-        if context.active and address == context.pc:
-            group = context.group
-            texts = _braced(code.disassembled(group.instructions, address)) or [
-                f"({group.problem})"
-            ]
+        group = context.group if context.active and address == context.pc else None
+        texts = code.disassembled(
+            address, group.instructions if group else (), by_name=self._by_name
+        )
+        texts = [f"({group.problem})"] if group and group.problem else texts
         return [
             Text.assemble((f"{address + 4 * n:#x}  ", "dim"), (text, "bold"))
             for n, text in enumerate(texts)
@@ -172,7 +164,7 @@ class Excerpt:
         )
         stretches = [list(addresses) for number, addresses in runs if number]
         for first, *rest in sorted(stretches, key=lambda addresses: abs(addresses[0] - here)):
-            texts = instructions(self._code, first)
+            texts = self._code.disassembled(first, by_name=self._by_name)
             texts[-1] += f"  (+{len(rest)})" if rest else ""
             dimmed = [Text(f"{first + 4 * n:#x}  {text}", "dim") for n, text in enumerate(texts)]
             found = self._by_line(line, first, dimmed) | found
