@@ -218,9 +218,10 @@ class Code:
         return [line for line in later if line.line == first]
 
     def starts(self, line: Location) -> list[int]:
-        """Where each stretch of a line's code begins: `.rept` makes several."""
+        """Each group that a line spells out, or where the macro that it calls begins."""
         addresses = self.under(line)
-        return sorted(addresses - {self.after(address) for address in addresses})
+        called = {self.after(a) for a in addresses if self.location(a) != line}
+        return sorted(addresses - called)
 
     def text(self, file: str) -> Mapping[int, str]:
         """A file's lines by number. If it is gone or has changed, only those that became code."""

@@ -93,6 +93,8 @@ class Desk:
     def show_stop(self) -> None:
         """Why the run has stopped comes last, next to the prompt, where no panel pushes it away."""
         self.screen.clear()
+        if self.session.stop.reason == "interrupted" and self.console.is_terminal:
+            self.console.print()  # after the terminal's ^C
         if not self.session.run.finished:
             self.show_frame()
         self.say(*reports.stop(self.session, self.formatter()))

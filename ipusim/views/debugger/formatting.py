@@ -140,12 +140,14 @@ class Formatter:
         expectation, size = self.names.expectation(place), math.prod(place.shape)
         differing = int(expectation[1].sum()) if expectation else 0
         is_short = len(place.shape) == 1 and size <= min(_ON_ONE_LINE, self.limit)
-        lines = [inline(place, self.letter) if is_short else Text(type_name(place), "dim")]
+        lines = [
+            inline(place, self.letter) if is_short else Text.assemble((type_name(place), "dim"))
+        ]
         if is_short and expectation and differing:
             expected = inline(Place.holding(expectation[0]), self.letter)
             lines[0].append("  ").append(f"(expected {expected})", WRONG)
         elif expectation:
-            note = f"{differing:,} not as expected" if differing else "as expected"
+            note = f"{differing:,} unlike the expected result" if differing else "as expected"
             lines[0].append("  ").append(f"({note})", WRONG if differing else "green")
         if not is_short and size:
             lines += self._grid(place, expectation)

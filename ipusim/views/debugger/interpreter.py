@@ -11,14 +11,14 @@ from rich.text import Text
 
 from ipusim.errors import IpusimError, UsageError
 from ipusim.verify.scenario import Scenario
-from ipusim.views.debugger.commands import data, frames, general, running, stopping
+from ipusim.views.debugger.commands import data, frames, general, info, memory, running, stopping
 from ipusim.views.debugger.commands.table import COMMANDS
 from ipusim.views.debugger.desk import PROMPT, Desk, draw
 from ipusim.views.debugger.layout import printable
 from ipusim.views.debugger.session import Session
 from ipusim.views.run import heading
 
-TOPICS = (running, stopping, data, frames, general)  # importing them fills the tables
+TOPICS = (running, stopping, data, memory, frames, info, general)  # importing them fills the tables
 LONGEST_LINE = 4096
 _WORD = re.compile(r"[A-Za-z][\w-]*|\S+")
 

@@ -17,9 +17,9 @@ class Motion:
         self._session, self._code = session, session.code
 
     def step(self, count: int) -> None:
-        session, context = self._session, self._session.context
-        if count == 1 and context.active and self._mnemonic in ("run", "runall"):
-            idle = frozenset(n for n in range(WORKERS) if not session.contexts[n].active)
+        session = self._session
+        idle = frozenset(n for n in range(WORKERS) if not session.contexts[n].active)
+        if count == 1 and idle and self._mnemonic in ("run", "runall"):
             session.forward(Breakpoint(addresses=self._code.everywhere, contexts=idle))
             session.follow(session.run.next_context or 0)
         else:

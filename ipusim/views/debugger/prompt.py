@@ -10,8 +10,11 @@ import platformdirs
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import ColorDepth
+from prompt_toolkit.search import accept_search
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from ipusim.errors import UsageError
@@ -19,6 +22,15 @@ from ipusim.views.debugger.commands.table import COMMANDS, INFO
 from ipusim.views.debugger.desk import PROMPT
 from ipusim.views.debugger.interpreter import Interpreter
 from ipusim.views.debugger.session import Session
+
+_KEYS = KeyBindings()
+
+
+@_KEYS.add("enter", filter=is_searching)
+def _run_what_was_found(event: KeyPressEvent) -> None:
+    """After Ctrl-R, as readline does."""
+    accept_search()
+    event.app.current_buffer.validate_and_handle()
 
 
 class Completions(Completer):
@@ -71,6 +83,7 @@ def converse(interpreter: Interpreter) -> None:
         history=_history(),
         completer=Completions(interpreter.desk.session),
         complete_style=CompleteStyle.READLINE_LIKE,
+        key_bindings=_KEYS,
         color_depth=ColorDepth.MONOCHROME if is_plain else None,
     )
     while True:

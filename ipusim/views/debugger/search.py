@@ -48,7 +48,7 @@ class Search:
             if moves >= PATIENCE and self._can_sieve:
                 leaving, moves = self._skim(until), 0
                 continue
-            if not leaving and (hits := self._counted(self._breakpoint_hits())):
+            if not leaving and (hits := self.here()):
                 return hits
             leaving, moves = False, moves + 1
             if not self._watchpoints:
@@ -56,6 +56,10 @@ class Search:
             elif hits := self._counted(self._watchpoint_hits()):
                 return hits
         return []
+
+    def here(self) -> list[Hit]:
+        """The breakpoints that stop the next issue."""
+        return self._counted(self._breakpoint_hits())
 
     def last(self) -> list[Hit]:
         """Go back to just before the latest issue with hits, or else to the beginning."""

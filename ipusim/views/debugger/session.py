@@ -130,15 +130,13 @@ class Session:
             yield
             stop = Stop("finished" if self.run.finished else "arrived")
         except _Stopped as stopped:
-            stop = stopped.stop
+            stop = (stopped.stop.reason == "finished" and self._traced_leftover()) or stopped.stop
         except Halted as halted:
             site = halted.fault.site if halted.fault else halted.findings[0].site
             stop = Stop("halted", (), halted.fault, halted.findings, site.context)
         except Interrupted:
             stop = Stop("interrupted")
         self.history.interrupted = False
-        if stop.reason == "finished":
-            stop = self._traced_leftover() or stop
         if self.run.cycle != start:
             self.before = before
         self._arrive(stop)
@@ -147,7 +145,7 @@ class Session:
         self.stop = stop
         self._reported = {self.run.cycle} if stop.findings else set()
         is_after_issue = any(hit.cycle < self.run.cycle for hit in stop.hits)
-        self._leaving = not is_after_issue and stop.reason != "exited"
+        self._leaving = not is_after_issue and stop.reason != "interrupted"
         if stop.reason == "finished":
             self.at_fault = self.verdict().problem is not None
         self.at_fault |= stop.reason == "halted"
@@ -159,7 +157,7 @@ class Session:
             self.level = 0
         for hit in stop.hits:
             if hit.trap.temporary:
-                del self.traps[hit.trap.number]
+                self.traps.pop(hit.trap.number, None)
             chain = macro_chain(self.code.location(hit.address))
             if isinstance(hit.trap, Breakpoint):
                 named = (level for level, line in enumerate(chain) if line in hit.trap.lines)
@@ -172,7 +170,7 @@ class Session:
         exit = self._exit() if goal and self.context.active else None
         traps = [*self._user_traps(goal), *filter(None, (goal, exit))]
         search = Search(self.history, self.names, traps, self._heeds, counting=True)
-        hits = search.first(until, leaving=self._leaving)
+        hits = search.first(until, leaving=self._leaving) or search.here()
         self._leaving = True
         self._stop_for([hit for hit in hits if hit.trap.number])
         if self.run.finished:

@@ -25,7 +25,7 @@ def context_number(text: str) -> int:
     return int(text[-1])
 
 
-@COMMANDS.add("worker thread t w", "[N | apply all COMMAND]")
+@COMMANDS.add("worker thread w t", "[N | apply all COMMAND]")
 def worker(desk: Desk, argument: str) -> None:
     """Follow worker 0 to 5, or as 6, the supervisor.
 
@@ -85,7 +85,7 @@ def threads(desk: Desk, _: str) -> None:
 @COMMANDS.add("backtrace bt where", "[N]")
 @INFO.add("stack s")
 def backtrace(desk: Desk, argument: str) -> None:
-    """The macro calls and function calls that led here, innermost first."""
+    """The macro calls and function calls that led here."""
     session = desk.session
     frames = session.code.frames(session.context)
     count = desk.count(argument) if argument not in ("", "full") else len(frames)
@@ -114,7 +114,10 @@ def _select(desk: Desk, level: int) -> None:
 
 @COMMANDS.add("frame f", "[N]")
 def frame(desk: Desk, argument: str) -> None:
-    """Show this frame again, or choose another. `next` and `finish` act on the one chosen."""
+    """Show this frame again, or choose another.
+
+    `next` and `finish` act on the frame that is chosen.
+    """
     _select(desk, desk.integer(argument) if argument else desk.session.level)
 
 
@@ -124,7 +127,7 @@ def up(desk: Desk, argument: str) -> None:
     _select(desk, desk.session.level + desk.count(argument))
 
 
-@COMMANDS.add("down dow", "[N]", repeat="same")
+@COMMANDS.add("down", "[N]", repeat="same")
 def down(desk: Desk, argument: str) -> None:
     """Choose the frame that this one called."""
     _select(desk, desk.session.level - desk.count(argument))
@@ -152,7 +155,10 @@ def _line_of(desk: Desk, text: str) -> tuple[str, int]:
 
 @COMMANDS.add("list l", "[LOCATION | FIRST,LAST | -]", "location", repeat="bare")
 def list_(desk: Desk, argument: str) -> None:
-    """Show the source around here or a location; again, the lines after; with -, those before."""
+    """Show the source around here or around a location.
+
+    Again, it shows the lines after those, and with -, the lines before.
+    """
     session = desk.session
     first, comma, last = (part.strip() for part in argument.partition(","))
     if desk.listed and argument in ("", "+", "-"):
@@ -176,7 +182,7 @@ def list_(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("disassemble disas", "[LOCATION | START,END | START,+BYTES]", "location")
 def disassemble(desk: Desk, argument: str) -> None:
-    """Show the instructions of this function, of another, or of a range of addresses."""
+    """Show the instructions of a function or a range."""
     session = desk.session
     first, comma, last = re.sub(r"^/[mrs]+", "", argument).strip().partition(",")
     if comma:

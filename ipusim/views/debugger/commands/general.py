@@ -16,7 +16,8 @@ from ipusim.views.picture import save_picture
 _TOPICS = {
     "running": "Running",
     "stopping": "Breakpoints and watchpoints",
-    "data": "Data",
+    "data": "Values",
+    "memory": "Memory",
     "frames": "Workers, frames and source",
     "general": "The debugger",
 }
@@ -28,7 +29,7 @@ Expressions are C's, with these operands:
   $m3  $a0:1  $offsetPtr    a register, also by a name that the source #defines
   $a0.f  $a0.h[1]  $m0:1.l  its bits as .f floats, .h halves, .i, .u, .l, .d, .s, .b
   $AACC[2]  $FP_STS  $pc    accumulators and control registers
-  $cycle  $worker  $issues  the cycle, this context's number and its count of issues
+  $cycle  $worker  $issues  the cycle, and this context's number and issues
   baseT[3, 2]  baseT[3]     part of a buffer; x[4:8] is a range
   state  count              the vertex state, and one of its fields
   expected.baseT            what the reference expects
@@ -39,7 +40,7 @@ Expressions are C's, with these operands:
 
 @COMMANDS.add("info i", "[TOPIC]", "info")
 def info(desk: Desk, argument: str) -> None:
-    """Show registers, threads, breakpoints, the state and more: `info` lists them."""
+    """Show registers, threads, the state and more: `info` lists all."""
     topic, *rest = argument.split(maxsplit=1) or [""]
     if topic:
         INFO.find(topic).run(desk, "".join(rest))
@@ -111,7 +112,7 @@ def script_lines(path: Path) -> list[str]:
 
 @COMMANDS.add("picture", "FILE.svg [WIDTH]", "file")
 def picture(desk: Desk, argument: str) -> None:
-    """Save the latest stop, and all that has been shown since, as an SVG picture."""
+    """Save the latest stop, and all shown since, as an SVG picture."""
     try:
         name, *rest = shlex.split(argument)
     except ValueError as error:

@@ -19,7 +19,7 @@ def _moving(desk: Desk) -> Iterator[Motion]:
 
 @COMMANDS.add("run r")
 def run(desk: Desk, _: str) -> None:
-    """Run from the beginning, without the changes that `set` has made."""
+    """Run from the beginning, forgetting what `set` did."""
     with _moving(desk):
         desk.session.restart()
         desk.session.forward()
@@ -34,7 +34,7 @@ def start(desk: Desk, _: str) -> None:
 
 @COMMANDS.add("continue c cont fg", "[N]", repeat="bare")
 def continue_(desk: Desk, argument: str) -> None:
-    """Run until a breakpoint, a watchpoint, a fault, a finding or the end.
+    """Run to a breakpoint, a fault, a finding or the end.
 
     With N, the breakpoint that it is stopped at is passed N - 1 times.
     """
@@ -50,10 +50,10 @@ def continue_(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("step s stepi si", "[N]", repeat="same")
 def step(desk: Desk, argument: str) -> None:
-    """Issue one bundle or instruction of this worker, into macros and calls.
+    """Issue one bundle of this worker, into macros and calls.
 
-    The other workers keep pace, and pass breakpoints meanwhile. On the supervisor's `run` or
-    `runall`, it steps into the first worker that is launched.
+    The other workers keep pace, and pass breakpoints meanwhile. On the
+    supervisor's `run` or `runall`, it steps into the first worker launched.
     """
     count = desk.count(argument)
     with _moving(desk) as motion:
@@ -62,7 +62,7 @@ def step(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("next n", "[N]", repeat="same")
 def next_(desk: Desk, argument: str) -> None:
-    """Run to the next line of this frame, over macros and calls."""
+    """Run to the next line, over macros and calls."""
     with _moving(desk) as motion:
         for _ in range(desk.count(argument)):
             motion.next_line()
@@ -78,14 +78,14 @@ def nexti(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("finish fin", repeat="same")
 def finish(desk: Desk, _: str) -> None:
-    """Run until this macro ends, this function returns or this worker exits."""
+    """Run to the end of this macro, function or worker."""
     with _moving(desk) as motion:
         motion.finish()
 
 
 @COMMANDS.add("until u", "[LOCATION]", "location", repeat="same")
 def until(desk: Desk, argument: str) -> None:
-    """Run to a later line, and so out of a loop; or as `advance`, to a location."""
+    """Run to a later line, out of a loop; or to a location."""
     if argument:
         advance(desk, argument)
         return
@@ -95,7 +95,7 @@ def until(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("advance", "LOCATION", "location", repeat="same")
 def advance(desk: Desk, argument: str) -> None:
-    """Run until this worker is at a location, or its function returns."""
+    """Run this worker to a location, or until it returns."""
     addresses = frozenset(spot(desk.session, argument).addresses)
     with _moving(desk) as motion:
         motion.advance(addresses)
@@ -103,7 +103,10 @@ def advance(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("cycle tick", "[N]", repeat="same")
 def cycle(desk: Desk, argument: str) -> None:
-    """Run the whole tile for one cycle, and on to the next in which anything issues."""
+    """Run the whole tile for one cycle.
+
+    It goes on to the next cycle in which anything issues.
+    """
     count = desk.count(argument)
     with _moving(desk) as motion:
         motion.cycles(count)
@@ -111,7 +114,7 @@ def cycle(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("goto", "CYCLE", "expression")
 def goto(desk: Desk, argument: str) -> None:
-    """Go to a cycle, earlier or later, past all breakpoints and findings."""
+    """Go to any cycle, past all breakpoints and findings."""
     target = min(max(desk.integer(argument), 0), 1 << 56)
     with _moving(desk):
         desk.session.history.seek(target)
@@ -119,9 +122,10 @@ def goto(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("reverse-continue rc", repeat="same")
 def reverse_continue(desk: Desk, _: str) -> None:
-    """Run backwards to a breakpoint, or to just before the issue that a watchpoint sees.
+    """Run backwards to a breakpoint or a watchpoint.
 
-    So `watch y[3]` and then `reverse-continue` finds who wrote y[3].
+    It stops just before the issue that a watchpoint sees, so `watch y[3]` and
+    then `reverse-continue` finds who wrote y[3].
     """
     with _moving(desk):
         desk.session.backward()
@@ -129,7 +133,7 @@ def reverse_continue(desk: Desk, _: str) -> None:
 
 @COMMANDS.add("reverse-step rs reverse-stepi rsi", "[N]", repeat="same")
 def reverse_step(desk: Desk, argument: str) -> None:
-    """Undo one bundle or instruction of this worker."""
+    """Undo one bundle of this worker."""
     count = desk.count(argument)
     with _moving(desk) as motion:
         motion.step_back(count)
@@ -137,7 +141,7 @@ def reverse_step(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("reverse-next rn", "[N]", repeat="same")
 def reverse_next(desk: Desk, argument: str) -> None:
-    """Go back one line of this frame, over macros and calls."""
+    """Go back one line, over macros and calls."""
     with _moving(desk) as motion:
         for _ in range(desk.count(argument)):
             motion.next_line_back()
@@ -160,7 +164,10 @@ def reverse_finish(desk: Desk, _: str) -> None:
 
 @COMMANDS.add("reverse-cycle reverse-tick", "[N]", repeat="same")
 def reverse_cycle(desk: Desk, argument: str) -> None:
-    """Take the whole tile back one cycle, and on to the latest in which anything issued."""
+    """Take the whole tile back one cycle.
+
+    It goes on to the latest cycle in which anything issued.
+    """
     count = desk.count(argument)
     with _moving(desk) as motion:
         motion.cycles_back(count)

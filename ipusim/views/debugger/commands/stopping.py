@@ -59,8 +59,8 @@ def _break(desk: Desk, argument: str, *, temporary: bool) -> None:
 def break_(desk: Desk, argument: str) -> None:
     """Stop before a label, a line, FILE:LINE or *ADDRESS.
 
-    A line of a macro is a breakpoint in every expansion of it. The condition may use the register
-    names in force at that line:
+    A line of a macro is a breakpoint in every expansion of it. The condition may
+    use the register names in force at that line:
 
         break kernel.S:40 worker 2 if $count == 1 && *$ptr < 0
     """
@@ -104,8 +104,8 @@ def _watch(desk: Desk, argument: str, kind: WatchKind) -> None:
 def watch(desk: Desk, argument: str) -> None:
     """Stop when a value changes, or at any store into an array.
 
-    Memory is watched where it lies now: `watch *$ptr` does not move with $ptr. Registers are those
-    of this worker.
+    Memory is watched where it lies now: `watch *$ptr` does not move with $ptr.
+    Registers are those of this worker.
     """
     _watch(desk, argument, "change")
 
@@ -118,7 +118,7 @@ def rwatch(desk: Desk, argument: str) -> None:
 
 @COMMANDS.add("awatch", f"EXPRESSION {_CLAUSES}", "expression")
 def awatch(desk: Desk, argument: str) -> None:
-    """Stop at a load from some memory or a store to it, even of the same value."""
+    """Stop at any load or store there, even of the same value."""
     _watch(desk, argument, "access")
 
 

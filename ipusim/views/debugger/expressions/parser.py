@@ -138,16 +138,18 @@ class _Parser:
     def _unary(self) -> Node:
         if op := self._take(*_PREFIXES):
             return Node("unary", op, (self._unary(),))
-        if cast := self._cast():
+        if cast := self._type_within("(", ")"):
             return Node("cast", cast, (self._unary(),))
+        if cast := self._type_within("{", "}"):  # gdb's {float} address
+            return Node("unary", "*", (Node("cast", (cast[0], True), (self._unary(),)),))
         return self._postfix(self._primary())
 
-    def _cast(self) -> tuple[np.dtype[Any], bool] | None:
-        """The type in parentheses that comes next, if one does, and whether it has a star."""
+    def _type_within(self, opening: str, closing: str) -> tuple[np.dtype[Any], bool] | None:
+        """The type in brackets that comes next, if one does, and whether it has a star."""
         words = [word for _, word in self._tokens[self._at : self._at + 6]]
-        if words[0] != "(" or ")" not in words:
+        if words[0] != opening or closing not in words:
             return None
-        inside = words[1 : words.index(")")]
+        inside = words[1 : words.index(closing)]
         name = " ".join(inside).removesuffix(" *")
         if name not in TYPES:
             return None

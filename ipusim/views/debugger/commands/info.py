@@ -1,0 +1,116 @@
+"""The topics of `info` that show registers, buffers and findings."""
+
+from rich.text import Text
+
+from ipusim.errors import UsageError
+from ipusim.isa.registers import Registers
+from ipusim.tile.state import POPULATED, STORED_CSRS, SUPERVISOR
+from ipusim.views.debugger import reports
+from ipusim.views.debugger.commands.table import INFO
+from ipusim.views.debugger.desk import Desk
+from ipusim.views.debugger.expressions import places
+from ipusim.views.debugger.expressions.arithmetic import Number
+from ipusim.views.debugger.expressions.parser import Node, parse
+from ipusim.views.debugger.expressions.places import Place, Record, Result, placed
+from ipusim.views.debugger.formatting import inline, type_name
+from ipusim.views.debugger.layout import ADDRESS, aligned, printable
+from ipusim.views.debugger.panels.registers import accumulator_rows
+from ipusim.views.debugger.usage import Usage, usages
+
+
+def _register_row(desk: Desk, name: str, known_as: str, value: Result) -> list[Text]:
+    place = placed(value) if isinstance(value, Number) else value
+    if not isinstance(place, Place):
+        raise UsageError(f"${name} is not a register")
+    is_plain = place.shape or place.read()[1].any()
+    natural = inline(place) if is_plain else desk.formatter().scalar(place)
+    return [Text(name), Text(known_as, "bold"), inline(place, "z"), natural]
+
+
+@INFO.add("registers r reg regs", "[NAMES]", "expression")
+def registers(desk: Desk, argument: str) -> None:
+    """The registers of this worker, or some of them."""
+    session = desk.session
+    files = "m" if session.context.number == SUPERVISOR else "ma"
+    every = [str(Registers(file, n)) for file in files for n in range(POPULATED[file])]
+    used, evaluator = usages(session.code, session.frame.address), session.evaluator()
+    rows = [
+        _register_row(
+            desk, name, used.get(name, Usage()).name, evaluator.value(Node("dollar", name))
+        )
+        for name in argument.replace("$", "").split() or [*every, "pc"]
+    ]
+    desk.say(*aligned(rows))
+
+
+@INFO.add("all-registers")
+def all_registers(desk: Desk, _: str) -> None:
+    """Those, with the control registers and the accumulators."""
+    session, rows = desk.session, []
+    registers(desk, "")
+    for name in STORED_CSRS:
+        try:
+            value = session.names.dollar(name, session.context, 0)
+        except UsageError:
+            continue  # it belongs to the other kind of context, or to a later architecture
+        rows.append(_register_row(desk, name, "", value))
+    desk.say(*aligned(rows), *accumulator_rows(session))
+
+
+@INFO.add("accumulators")
+def accumulators(desk: Desk, _: str) -> None:
+    """The accumulators of this worker."""
+    first, *rest = desk.formatter().lines(places.accumulators(desk.session.context))
+    desk.say(Text.assemble("$AACC = ", first), *rest)
+
+
+@INFO.add("locals names")
+def locals_(desk: Desk, _: str) -> None:
+    """The register names in force at this line, with values."""
+    session, rows = desk.session, []
+    for name, meaning in session.code.register_names(session.frame.address).items():
+        value = session.names.dollar(name, session.context, session.frame.address)
+        assert isinstance(value, Place)
+        text = inline(value) if value.shape or value.read()[1] else desk.formatter().scalar(value)
+        rows.append([Text(f"${name}", "bold"), Text(f"${meaning}", "dim"), text])
+    desk.say(*aligned(rows) or [Text("No register has a name of its own here.")])
+
+
+@INFO.add("state args")
+def state(desk: Desk, _: str) -> None:
+    """The vertex state, field by field."""
+    desk.say(*desk.formatter().lines(Record(expected=False)))
+
+
+@INFO.add("buffers variables")
+def buffers(desk: Desk, _: str) -> None:
+    """The buffers in memory."""
+    session = desk.session
+    rows = [
+        [
+            Text(printable(buffer.name), "bold"),
+            Text(type_name(session.names.whole(buffer))),
+            Text(buffer.access, "dim"),
+            Text(f"{buffer.address:#x} to {buffer.address + buffer.size:#x}", ADDRESS),
+            Text(f"bank {session.code.program.arch.bank(buffer.address)}", "dim"),
+        ]
+        for buffer in session.loaded.tile.buffers
+    ]
+    desk.say(*aligned(rows))
+
+
+@INFO.add("symbol address", "ADDRESS", "expression")
+def symbol(desk: Desk, argument: str) -> None:
+    """What lies at an address."""
+    address = desk.session.evaluator().number(parse(argument)).pointing_to(None).bits.known()
+    desk.say(desk.formatter().address(address))
+
+
+@INFO.add("findings")
+def findings(desk: Desk, _: str) -> None:
+    """What the checks have found up to this cycle."""
+    session = desk.session
+    found = session.loaded.unwaived(session.run.findings)
+    desk.say(
+        *[line for f in found for line in reports.problem(session, f)] or [Text("No findings.")]
+    )

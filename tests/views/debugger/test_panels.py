@@ -1,0 +1,178 @@
+"""What is drawn at a stop, and what the commands that show things print."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rich.text import Text
+
+from ipusim.verify.target import Request
+from tests.support.debugging import KERNEL, Debugger, debug, line_of, worker
+from tests.support.user import write_codelet
+
+
+def terminal(width):
+    return {"force_terminal": True, "width": width, "color_system": "standard"}
+
+
+def words(text):
+    return [" ".join(line.split()) for line in Text.from_ansi(text).plain.split("\n")]
+
+
+def test_a_stop_shows_contexts_registers_and_the_line_within_its_macros():
+    d = debug(workers=6, panels=True)
+    shown = words(d("step 2", "step"))
+    assert shown[:2] == ["── worker 0, cycle 18 ──", "w0 kernel.S:7 w1-5 :7 sup idle"]
+    x = d.number("x")
+    assert shown[2:6] == [
+        f"m0 pointer {x:#x} x[0] a0 undefined",
+        "m1 left 4 a1 undefined",
+        "*m2 total 0 a2 undefined",
+        "m3 value undefined a3 undefined",
+    ]
+    assert shown[-8:-5] == [
+        "── kernel.S:7 in macro FETCH ──",
+        "kernel.S:20 ACCUMULATE",
+        "└ kernel.S:10 FETCH $value",
+    ]
+    assert shown[-3].endswith("// fetch │ 0x4c00c ld32step $value, $mzero, $pointer+=, 1")
+
+
+def test_registers_go_by_the_names_that_are_in_force_and_in_use():
+    d = debug(panels=True)
+    assert re.search(r"m2 +doubled +105", d("advance twice"))
+    assert re.search(r"m2 +total +210.*\n.m3 +id +0", d("finish", "advance store"))
+    assert "$total $m2 210" in words(d("info locals"))
+    assert words(d("info registers left $m2")) == ["left 0x00000000 0", "m2 total 0x000000d2 210"]
+
+
+def test_floats_accumulators_and_the_rpt_count():
+    body = """.align 8
+        setzi $a0, 1 << 3
+        uput $FP_CLR, $a0
+        zero $a0:1
+        rpt 3, 0
+        { nop; f16v4acc $a0:1 }
+        exitz $mzero"""
+    d = debug(worker(body), panels=True)
+    shown = "\n".join(words(d("step 4", "set $a0:1.h = {1, 2.5, 0, 0}", "step")))
+    assert "a0 {1.0, 2.5}" in shown
+    assert "*rpt 2 passes left" in shown
+    assert "AACC 0-7 *1 0 *2.5 0 0 0 0 0\nAACC 8-31 all 0" in shown
+
+
+@pytest.mark.parametrize("width", [10, 40, 80, 119, 160])
+def test_panels_fit_the_terminal(width):
+    d = Debugger(Request("multi-update"), panels=True, **terminal(width))
+    d("watch baseT", "continue")
+    lines = Text.from_ansi(d("panels")).split()
+    assert max(line.cell_len for line in lines) == width
+    assert len(lines) <= 36
+
+
+def test_help_fits_80_columns():
+    d = debug()
+    names = re.findall(r"^  ([\w-]+)", d("help"), re.MULTILINE)
+    pages = [d("help"), d("info"), *(d(f"help {name}") for name in [*names, "expressions"])]
+    assert len(names) > 40
+    assert [line for page in pages for line in page.split("\n") if len(line) > 80] == []
+
+
+def test_backtrace_has_macros_and_calls():
+    d = debug()
+    assert words(d("step 3", "bt")) == [
+        "#0 kernel.S:7 in macro FETCH ld32step \\to, $mzero, $pointer+=, 1",
+        "#1 kernel.S:10 in macro ACCUMULATE FETCH $value",
+        "#2 kernel.S:20 in kernel ACCUMULATE",
+    ]
+    assert words(d("advance twice", "where")) == [
+        "#0 kernel.S:32 in twice add $doubled, $doubled, $doubled",
+        "#1 kernel.S:23 in kernel call $lr, twice",
+    ]
+    assert d("up", "print $total") == "$1 = 105"
+
+
+def test_list_goes_on_and_back():
+    d = debug()
+
+    def numbers(command):
+        found = [int(n) for n in re.findall(r"^.. +(\d+)", d(command), re.MULTILINE)]
+        return found[0], found[-1]
+
+    commands = ["list", "", "list -", "list 3,4", "list twice"]
+    assert [*map(numbers, commands)] == [(11, 20), (21, 30), (11, 20), (3, 4), (27, 33)]
+
+
+def test_a_source_that_has_changed_is_shown_as_it_was_assembled():
+    d = debug()
+    Path("kernel.S").write_text("\n" + KERNEL)
+    assert words(d(f"list {line_of('first')},{line_of('first')}"))[0].endswith("// first")
+
+
+def test_source_text_stays_text():
+    d = debug(worker("exitz $mzero // [bold]caf\u00e9[/] \x1b[2J"), panels=True)
+    assert "// [bold]caf\u00e9[/] \ufffd[2J" in d("panels")
+
+
+def test_x():
+    d = debug(values={"f": np.float32([1, 2.5, -3, 4, 5]), "h": np.float16([1, 2])})
+    f, h = d.number("f"), d.number("h")
+    assert words(d("x/5fw f")) == [f"{f:#x} <f[0]>: 1.0 2.5 -3.0 4.0", f"{f + 16:#x} <f[4]>: 5.0"]
+    assert words(d("x/2 h")) == [f"{h:#x} <h[0]>: 1.0 2.0"]
+    assert words(d("x/2xb &h[1]")) == [f"{h + 2:#x} <h[1]>: 0x00 0x40"]
+    assert words(d("x/2xw f", "")) == [f"{f + 8:#x} <f[2]>: 0xc0400000 0x40800000"]
+    assert words(d("x/-1f &f[2]")) == [f"{f + 4:#x} <f[1]>: 2.5"]
+    assert words(d("x/a $mvertex_base"))[0].endswith(f"<state>: {f:#x} <f[0]>")
+    assert words(d("x/2i loop"))[1:] == [
+        "0x4c00c ld32step $m3, $mzero, $m0+=, 1 kernel.S:7",
+        "0x4c010 add $m2, $m2, $m3 kernel.S:11",
+    ]
+
+
+def test_a_long_array_is_cut_and_shown_over_what_is_expected():
+    write_codelet(python={"[1, 2, 3]": "list(range(300))"})
+    d = Debugger(Request("double"))
+    shown = words(d("continue", "set y[1] = 0", "print y"))
+    assert shown[0] == "$1 = int32[300] (1 unlike the expected result)"
+    assert shown[1].startswith("[0] 0 0 4 6")
+    assert (shown[2], shown[-1][:12]) == ("expected 2", "and 100 more")
+    assert d("set print elements 0", "print y").endswith("598")
+
+
+def test_the_state_is_shown_field_by_field_with_lists_unpacked():
+    edits = {
+        'Input("int32")': 'Input("int32", "DELTANELEMENTS"), "k": Scalar("float16")',
+        "[1, 2, 3]": '[[1, 2], [3]], "k": 0.5',
+        "def reference(x)": "def reference(x, k)",
+        "x + x": "np.zeros(1, np.int32)",
+    }
+    write_codelet(python=edits)
+    d = Debugger(Request("double"))
+    shown = [re.sub(r"0x\w+ ?", "", line) for line in words(d("info state"))]
+    assert shown[1:5] == [
+        "+0 x Input int32 DELTANELEMENTS 2 vectors",
+        "[0] <x[0][0]>, 2 elements",
+        "[1] <x[1][0]>, 1 element",
+        "+8 k float16 0.5",
+    ]
+    assert words(d("print x")) == ["$1 = 2 vectors", "[0] {1, 2}", "[1] {3}"]
+    assert d.number("x[1][0] + x[0, 1]") == 5
+
+
+def test_displays_and_thread_apply():
+    d = debug(workers=2)
+    assert d("display/x $left", "step 2").endswith("1: /x $left = 0x4")
+    assert "$left" not in d("undisplay 1", "step")
+    assert words(d("thread apply all p $worker")) == ["worker 0:", "$1 = 0", "worker 1:", "$2 = 1"]
+    assert words(d("info threads"))[0] == "* 0 worker 0 kernel.S:7 3 issues issues next"
+
+
+def test_a_picture_has_the_latest_stop_and_fetches_nothing():
+    d = debug(panels=True)
+    d("step", "step", "print x", "picture 'a b.svg' 90")
+    picture = Path("a b.svg").read_text(encoding="utf-8").replace("&#160;", " ")
+    assert ("cycle 12" in picture, "cycle 6" in picture) == (True, False)
+    assert "{3, -5, 7, 100}" in picture
+    assert re.findall(r"https?://[^\"]*", picture) == ["http://www.w3.org/2000/svg"]
+    assert "No such file or directory" in d("picture nowhere/a.svg")
