@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ipusim.assembler.program import Program
+from ipusim.errors import UsageError
 from ipusim.isa.arch import BANK_SIZE
 from ipusim.tile.memory import Buffer
 from ipusim.tile.reports import Finding, Site, TileFault
@@ -79,6 +80,17 @@ class Scenario:
 
     def load(self, subscribers: Iterable[object] = (), tally: bool = False) -> "Loaded":
         """A fresh tile with the case in its memory. The subscribers see each allocation."""
+        listening = list(subscribers)
+        try:
+            # Scattered buffers may leave no gap for a later one. Nobody is to see such an attempt.
+            loaded = self._load([], tally, scatter=True) if self.case.scatter else None
+        except UsageError:
+            loaded = None
+        if loaded and not listening:
+            return loaded
+        return self._load(listening, tally, scatter=loaded is not None)
+
+    def _load(self, listening: list[object], tally: bool, scatter: bool) -> "Loaded":
         case = self.case
         tile = Tile(
             self.program,
@@ -86,10 +98,9 @@ class Scenario:
             checks=case.waivers.checks,
             seed=case.seed,
             fp_control=case.fp_control,
-            scatter=case.scatter,
+            scatter=scatter,
             tally=tally,
         )
-        listening = list(subscribers)
         for subscriber in listening:
             tile.subscribe(subscriber)
         # The program may have grown since the addresses were saved.

@@ -179,3 +179,8 @@ def test_a_generator_that_does_not_repeat_itself_is_named_as_the_cause():
 def test_an_error_on_one_architecture_names_it():
     folder = write_codelet({".worker": "#if __IPU_ARCH_VERSION__ == 2\n#error no\n#endif\n.worker"})
     assert "note: while assembling for ipu2" in ipusim("check", folder, status=1)
+
+
+def test_a_case_that_fits_only_unscattered_is_still_checked():
+    sizes = ["--arch", "ipu1", "--size", "n=25000", "--cases", 10]
+    assert ipusim_json("check", write_codelet(), *sizes)["passed"]
