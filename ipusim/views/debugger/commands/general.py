@@ -27,7 +27,7 @@ _PICTURE_WIDTHS = range(40, 401)
 _EXPRESSIONS = """\
 Expressions are C's, with these operands:
   $m3  $a0:1  $offsetPtr    a register, also by a name that the source #defines
-  $a0.f  $a0.h[1]  $m0:1.l  its bits as .f floats, .h halves, .i, .u, .l, .d, .s, .b
+  $a0.f  $a0.h[1]  $m0:1.l  its bits as .f floats, .h halves, .i .u .l .d .s .b
   $AACC[2]  $FP_STS  $pc    accumulators and control registers
   $cycle  $worker  $issues  the cycle, and this context's number and issues
   baseT[3, 2]  baseT[3]     part of a buffer; x[4:8] is a range
