@@ -1,0 +1,62 @@
+"""Kinds of bug that hardware hides. Each codelet in hidden_bugs/ has one, unless MENDED is set."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.user import ipusim, ipusim_json
+
+FOLDER = Path(__file__).parent / "hidden_bugs"
+
+# What the report must say: the smallest case, what went wrong, and the line at fault.
+EXPLANATIONS = {
+    "last-row": [
+        r"shrunk \(rows=1, n=1\)",
+        r"overrun: .*just past the end of counts",
+        r"tally.S:\d+: stm32",
+    ],
+    "idle-worker": [
+        r"shrunk \(n=1\)",
+        r"overrun: .*just past the end of words",
+        r"worker 1 at .*fill.S:\d+: stm32",
+    ],
+    "repeat-underflow": [
+        r"shrunk \(n=1\)",
+        r"repeat-count: the rpt count -1 does not fit",
+        r"REPEAT, called at .*double.S",
+    ],
+    "leftovers": [
+        r"uninitialised: .*can trap.*\$a1.*\n.*add.S:\d+: f16v4add",
+        r"uninitialised: .*can trap.*accumulators.*\n.*add.S:\d+: f16v4mix",
+    ],
+    "bank-clash": [
+        r"bank-clash: .*load.*\bx\b.*store.*\by\b.*both in bank",
+        r"copy.S:\d+: \{ ldst64pace",
+        r"passes with plain placement",
+    ],
+    "early-rounding": [
+        r"shrunk \(n=2\)",
+        r"mismatch: x is wrong in 1 of 2",
+        r"1 ulp",
+        r"scale.S:\d+: st32step",
+    ],
+    "odd-tail": [
+        r"shrunk \(n=1\)",
+        r"overrun: .*just past the end of y",
+        r"copy.S:\d+: st32 \$a0",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", EXPLANATIONS)
+def test_check_finds_the_bug_and_says_why(name, tmp_path):
+    report = ipusim("check", FOLDER / name, "--save", tmp_path, status=1)
+    for pattern in EXPLANATIONS[name]:
+        assert re.search(pattern, report), report
+
+
+@pytest.mark.parametrize("name", EXPLANATIONS)
+def test_the_mended_twin_passes_the_same_cases(name):
+    report = ipusim_json("check", FOLDER / name, "-D", "MENDED")
+    assert report["coverage"]["gaps"] == []
