@@ -96,10 +96,10 @@ def draw_numbers(draw, dtype, shape, extreme):
 def draw_scale(draw, dtype, extreme):
     scale = draw_numbers(draw, dtype, (), extreme)
     if dtype == "float32" and draw.chance():
-        # One that has no more digits than a half, in or near a half's range, or just one more.
+        # As many digits as a half has, or one more; at an end of a half's range, or far outside.
         digits = draw.choice([11, 11, 12])
         significand = draw.integer(1 << digits - 1, (1 << digits) - 1) | 1
-        exponent = draw.choice([-1, -14, -15, 15, 16] if extreme else [-1, -3, -14, -15])
+        exponent = draw.choice([-1, -14, -15, 15, 16, -110, 110] if extreme else [-1, -14, -15])
         return np.ldexp(significand * draw.choice([1, -1]), exponent + 1 - digits)
     return scale
 
@@ -115,17 +115,28 @@ def draw_offsets(draw, count, first, rows, is_sorted):
     return np.sort(offsets) if is_sorted else offsets
 
 
-def generator(dtype, scale_type):
-    per_word = 4 // dtype.itemsize
+def draw_shape(draw, per_word):
+    """The elements in a row, the rows in the table, and the number of indices."""
 
+    def draw_columns(most_words, special_words):
+        special = [words * per_word for words in special_words]
+        return draw.size("columns", per_word, most_words * per_word, step=per_word, special=special)
+
+    # As many words as one rpt can count on ipu1; elsewhere, enough to set regionSize's top bit.
+    longest = 4096 if draw.arch == "ipu1" else (1 << 15) // per_word
+    short = 40, [1, 2, 2, 3, 4, 6]
+    columns = draw_columns(longest, [longest]) if draw.chance(0.15) else draw_columns(*short)
+    room = max(10_000 // columns, 1)
+    rows = draw.size("rows", 0, min(40, room), special=[1, 5, 6, 7, 13])
+    count = draw.size("indices", 0, min(60, room), special=[1, 8, 12, 17])
+    if max(rows, count) > room:  # --size has pinned it
+        columns = draw_columns(*short)
+    return columns, rows, count
+
+
+def generator(dtype, scale_type):
     def generate(draw):
-        # A rare row is as long as one rpt can count on ipu1, and then few of them fit.
-        longest = 4096 if draw.chance(0.03) else 40
-        special = [words * per_word for words in (1, 2, 2, 3, 4, 6)]
-        columns = draw.size("columns", per_word, longest * per_word, step=per_word, special=special)
-        room = max(12_000 * per_word // columns, 2)
-        rows = draw.size("rows", 0, min(40, room), special=[5, 6, 7, 13])
-        count = draw.size("indices", 0, min(60, room), special=[1, 8, 12, 17])
+        columns, rows, count = draw_shape(draw, 4 // dtype.itemsize)
         is_sorted = draw.choice([0, 1], "sorted")
         extreme = draw.choice([0] if draw.fp_control & TRAPS else [0, 1], "extreme")
         first = draw.choice([0, 5, 70_000, 2**31 - 1000])

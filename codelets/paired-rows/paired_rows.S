@@ -7,7 +7,9 @@
 //              straight after its load. From 1, a load and an earlier value's add share a bundle.
 //   UNROLL     how many rows one trip of the loop takes.
 //
-// No setting changes the order of the additions, so all give the same bits. To see what they cost:
+// No setting changes the order of the additions, so all give the same bits. A load is ready for the
+// very next issue and rpt has no overhead, so one load in flight is enough, and unrolling only
+// costs room. To see that:
 //
 //     ipusim sweep paired-rows -D LEFT_LOOKAHEAD=0,1,2,3,4 -D LEFT_UNROLL=1,2,4,8
 
