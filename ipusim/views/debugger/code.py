@@ -104,7 +104,8 @@ class Code:
 
     def calls_to(self, address: int) -> list[int]:
         """The calls of the function that an address is in."""
-        start = self.function(address).start
+        function = self.function(address)
+        start = function.start if address in function else None
         return [site for site, call in self.calls.items() if 4 * call.operands[1] == start]
 
     def disassembled(
@@ -173,10 +174,12 @@ class Code:
         return source.register_names if source else {}
 
     def named_elsewhere(self, name: str) -> str | None:
-        for source in self.program.source.values():
-            if name in source.register_names:
-                return f"it is ${source.register_names[name]} at {self.place(source.location)}"
-        return None
+        """What a name stands for where it is in force: if possible, on a line that uses it."""
+        sources = [s for s in self.program.source.values() if name in s.register_names]
+        source = max(sources, key=lambda s: name in s.location.text, default=None)
+        if source is None:
+            return None
+        return f"it is ${source.register_names[name]} at {self.place(source.location)}"
 
     # Files and lines
 

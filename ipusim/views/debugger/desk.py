@@ -11,7 +11,7 @@ from ipusim.errors import UsageError
 from ipusim.views.debugger import reports
 from ipusim.views.debugger.expressions.parser import parse
 from ipusim.views.debugger.formatting import Formatter
-from ipusim.views.debugger.layout import printable
+from ipusim.views.debugger.layout import legible, printable
 from ipusim.views.debugger.panels.screen import Panels
 from ipusim.views.debugger.session import Session
 from ipusim.views.debugger.traps import Expression
@@ -117,4 +117,7 @@ def draw(console: Console, parts: Iterable[Text | Panels]) -> None:
     """Lines are left for the terminal to wrap, so that a `file:line` stays whole."""
     with console:
         for part in parts:
-            console.print(part, soft_wrap=isinstance(part, Text) and not console.record)
+            if isinstance(part, Text):
+                console.print(legible(part, console), soft_wrap=not console.record)
+            else:
+                console.print(part)

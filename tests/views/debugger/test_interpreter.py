@@ -77,6 +77,12 @@ def test_piped_output_is_plain_and_the_last_line_needs_no_newline():
     assert [line for line in output.splitlines() if line != line.rstrip()] == []
 
 
+def test_a_stream_with_only_ascii_gets_only_ascii():
+    result = CliRunner(charset="ascii").invoke(main, ["debug", "sum"], input="list")
+    assert "-- supervisor, cycle 0 --" in result.output
+    assert "\\u" not in result.output
+
+
 def test_no_color_is_plain_in_a_terminal_too(monkeypatch):
     assert "\x1b" in debug(panels=True, console={"force_terminal": True})("step")
     monkeypatch.setenv("NO_COLOR", "1")

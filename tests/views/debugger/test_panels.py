@@ -93,6 +93,13 @@ def test_backtrace_has_macros_and_calls():
     assert d("up", "print $total") == "$1 = 105"
 
 
+def test_a_jump_out_of_the_code_has_one_frame_and_can_be_undone():
+    d = debug(panels=True)
+    assert "no source" in d("advance twice", "set $lr = 0x4d000", "step 2")
+    assert words(d("backtrace")) == ["#0 0x4d000 in ??"]
+    assert d("reverse-next") and d.mark == "return"
+
+
 def test_list_goes_on_and_back():
     d = debug()
 
