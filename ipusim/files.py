@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -21,10 +22,17 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         yield path  # a device or a pipe holds nothing to lose, and must not be replaced
         return
-    path = path.resolve()
-    draft = path.with_name(f".ipusim-{os.urandom(8).hex()}")
+    target = path.resolve()
+    draft = target.with_name(f".ipusim-{os.urandom(8).hex()}")
     try:
         yield draft
-        draft.replace(path)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -51,3 +51,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("half")
         raise KeyError
     assert (path.read_text(), entries(tmp_path)) == ("old", [path])
+
+
+def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(tmp_path):
+    path = tmp_path / "missing" / "out"
+    with pytest.raises(FileNotFoundError) as raised, replacing(path) as draft:
+        draft.write_text("new")
+    assert raised.value.filename == str(path)
