@@ -11,6 +11,7 @@ from ipusim.isa.arch import BANK_SIZE, Arch
 
 PADDING = 128  # bytes on each side of a buffer, for pipelined loops to read into
 _SCATTER_TRIES = 64
+_MOST_SCATTERED = 32  # buffers; more would only chop memory into gaps too small to use
 _ABREAST_SHARE = 0.35  # of scattered placements
 
 
@@ -43,7 +44,10 @@ class Placer:
         self._gaps = [(floor, arch.end)]  # in order, and only those with room for something
         self._random = None if seed is None else random.Random(seed)
         self._edges: list[int] = []
-        self._is_abreast = bool(self._random and self._random.random() < _ABREAST_SHARE)
+        self._favoured: list[int] = []
+        self._left_to_scatter = _MOST_SCATTERED
+        if self._random and self._random.random() < _ABREAST_SHARE:
+            self._favoured = self._abreast(self._random)
 
     def claim(self, request: Request, address: int) -> int:
         """Take an address that the user chose. It needs no padding, and may share code's banks."""
@@ -64,7 +68,10 @@ class Placer:
         return address
 
     def place(self, request: Request, *, scatter: bool = True) -> int:
-        candidates = self._scattered(request, self._random) if self._random and scatter else ()
+        candidates: Iterable[int] = ()
+        if scatter and self._random and self._left_to_scatter:
+            self._left_to_scatter -= 1
+            candidates = self._scattered(request, self._random)
         for addresses in (candidates, self._lowest(request)):
             for address in addresses:
                 if self._fits(request, address):
@@ -102,22 +109,22 @@ class Placer:
             starts: Iterable[int] = (low, *range(round_up(low + 1, BANK_SIZE), high, BANK_SIZE))
             yield from (round_up(start + PADDING, request.align) for start in starts)
 
-    def _abreast(self, draw: random.Random) -> Iterator[int]:
-        """Just short of neighbouring bank edges, where tests of the distance apart go wrong."""
-        if not self._edges:
-            pair = 2 * BANK_SIZE
-            self._edges.append(draw.randrange(self._arch.base, self._arch.end) // pair * pair)
-        edge = self._edges[0]
-        span = BANK_SIZE if edge < self._arch.interleaved_base else 2 * BANK_SIZE
-        for neighbour in draw.sample((-1, 0, 1), 3):
-            yield edge + neighbour * span - draw.randrange(PADDING // 2)
+    def _abreast(self, draw: random.Random) -> list[int]:
+        """Three places, each a few words more than a bank from the next, and just short of an edge.
+
+        That is where a test of how far apart two buffers are goes wrong.
+        """
+        arch = self._arch
+        edge = draw.randrange(arch.base, arch.end) // (2 * BANK_SIZE) * (2 * BANK_SIZE)
+        span = BANK_SIZE if edge < arch.interleaved_base else 2 * BANK_SIZE
+        distance = span + draw.randrange(0, PADDING, 8)
+        return [edge - 8 - n * distance for n in draw.sample(range(3), 3)]
 
     def _scattered(self, request: Request, draw: random.Random) -> Iterator[int]:
         """Mostly about a few bank edges, so that buffers share banks and straddle them."""
         low = self._arch.interleaved_base if request.interleaved else self._floor
         size, align = request.size, request.align
-        if self._is_abreast:
-            yield from (address // align * align for address in self._abreast(draw))
+        yield from (address // align * align for address in self._favoured)
         for attempt in range(_SCATTER_TRIES if low < self._arch.end else 0):
             if not self._edges or attempt > 4 or draw.random() < 0.25:
                 self._edges.append(draw.randrange(low, self._arch.end) // BANK_SIZE * BANK_SIZE)

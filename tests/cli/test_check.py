@@ -184,3 +184,8 @@ def test_an_error_on_one_architecture_names_it():
 def test_a_case_that_fits_only_unscattered_is_still_checked():
     sizes = ["--arch", "ipu1", "--size", "n=25000", "--cases", 10]
     assert ipusim_json("check", write_codelet(), *sizes)["passed"]
+
+
+def test_a_case_that_nearly_fills_memory_is_still_placed():
+    sizes = ["--arch", "ipu1", "--size", "n=55000", "--cases", 20]
+    assert ipusim_json("check", "sum", *sizes)["passed"]
