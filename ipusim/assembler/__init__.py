@@ -1,1 +1,9 @@
-"""From text to objects to a linked program."""
+"""From text to objects, from objects to a program, and back. Start at `api`.
+
+`translation` takes one source through the stages, which all read text with the help of `syntax`:
+
+    cpp -> gas -> instructions and directives, which fill the contents -> layout
+
+The result is one of `objects`. Then `linking` joins those into a `program`, `elf` stores them,
+and `disassembly` prints them.
+"""

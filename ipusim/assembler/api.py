@@ -13,11 +13,11 @@ import attrs
 from ipusim.assembler import object_cache
 from ipusim.assembler.diagnostics import AssemblyWarning, Diagnostic
 from ipusim.assembler.elf.format import MAGIC
-from ipusim.assembler.inputs import Inputs, read_bounded
-from ipusim.assembler.linker import join, load
+from ipusim.assembler.linking.linker import join, load
 from ipusim.assembler.object_cache import Assembled
 from ipusim.assembler.objects import ObjectFile
 from ipusim.assembler.program import Program
+from ipusim.assembler.syntax.inputs import Inputs, read_bounded
 from ipusim.errors import UsageError, did_you_mean
 from ipusim.files import bundled
 from ipusim.isa.arch import Arch, architecture

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from ipusim.assembler import objects
+from ipusim.assembler.contents.sections import Fixup, OpenSection
+from ipusim.assembler.contents.values import Address, Evaluator, Place, Reach, Symbol, why_no_number
+from ipusim.assembler.directives.unit import Unit
 from ipusim.assembler.objects import ObjectFile, Relocation
-from ipusim.assembler.reporter import Problem, abridged
-from ipusim.assembler.scanner import Line
-from ipusim.assembler.sections import Fixup, OpenSection
-from ipusim.assembler.unit import Unit
-from ipusim.assembler.values import Address, Evaluator, Place, Reach, Symbol, why_no_number
+from ipusim.assembler.syntax.reporter import Problem, abridged
+from ipusim.assembler.syntax.scanner import Line
 from ipusim.errors import did_you_mean
 
 _Home = int | Literal["undefined", "absolute", "common"]

@@ -8,9 +8,9 @@ import attrs
 
 from ipusim import cache
 from ipusim.assembler.diagnostics import Diagnostic
-from ipusim.assembler.inputs import Inputs
 from ipusim.assembler.objects import ObjectFile, Relocation, RelocationKind, Section, Symbol
 from ipusim.assembler.source import Location, SourceInfo
+from ipusim.assembler.syntax.inputs import Inputs
 from ipusim.isa.arch import architecture
 
 _LARGEST = 4 << 20  # bytes of sections; more than any tile holds

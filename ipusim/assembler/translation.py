@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from ipusim.assembler import layout, limits
+from ipusim.assembler.contents.foresight import Foresight
+from ipusim.assembler.cpp.preprocessor import predefined, preprocess
 from ipusim.assembler.diagnostics import Diagnostic
-from ipusim.assembler.directives import DIRECTIVES, assign
-from ipusim.assembler.expander import Expander
-from ipusim.assembler.foresight import Foresight
-from ipusim.assembler.grammar import parse_expression, unexpected
-from ipusim.assembler.inputs import Inputs
-from ipusim.assembler.instructions import read_instruction
+from ipusim.assembler.directives.table import DIRECTIVES, assign
+from ipusim.assembler.directives.unit import Operands, Unit
+from ipusim.assembler.gas.expander import Expander
+from ipusim.assembler.instructions.spellings import LDCONST, spellings
+from ipusim.assembler.instructions.words import read_instruction
 from ipusim.assembler.objects import ObjectFile
-from ipusim.assembler.preprocessor import predefined, preprocess
-from ipusim.assembler.reporter import FatalProblem, Problem, Reporter, abridged
-from ipusim.assembler.scanner import ASSIGNMENT, LABEL, Line, Statement
-from ipusim.assembler.spellings import LDCONST, spellings
-from ipusim.assembler.unit import Operands, Unit
+from ipusim.assembler.syntax.grammar import parse_expression, unexpected
+from ipusim.assembler.syntax.inputs import Inputs
+from ipusim.assembler.syntax.reporter import FatalProblem, Problem, Reporter, abridged
+from ipusim.assembler.syntax.scanner import ASSIGNMENT, LABEL, Line, Statement
 from ipusim.errors import did_you_mean
 from ipusim.isa.arch import Arch
 

@@ -133,7 +133,7 @@ def _assemble(sources: Sequence[Path], options: dict[str, Any]) -> list["ObjectF
 
 def _link(objects: Sequence["ObjectFile"], arch: str, allow_undefined: bool) -> "ObjectFile":
     from ipusim.assembler.api import assemble_object
-    from ipusim.assembler.linker import join
+    from ipusim.assembler.linking.linker import join
     from ipusim.isa.arch import architecture
 
     runtime = functools.partial(assemble_object, arch=arch)

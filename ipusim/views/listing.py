@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from ipusim.assembler.disassembler import Line, disassemble
+from ipusim.assembler.disassembly.disassembler import Line, disassemble
 from ipusim.assembler.objects import ObjectFile
 from ipusim.assembler.source import Location
 

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from ipusim.assembler.cpp.preprocessor import preprocess
 from ipusim.assembler.diagnostics import AssemblyError
-from ipusim.assembler.inputs import Inputs
-from ipusim.assembler.preprocessor import preprocess
-from ipusim.assembler.reporter import Reporter
+from ipusim.assembler.syntax.inputs import Inputs
+from ipusim.assembler.syntax.reporter import Reporter
 from tests.support import generated_sources
 from tests.support.assembly import section_bytes
 from tests.support.toolchain import clang_text, llvm_data, needs

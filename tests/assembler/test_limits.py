@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ipusim.assembler import limits
 from ipusim.assembler.api import assemble, assemble_text
 from ipusim.assembler.diagnostics import AssemblyError
-from ipusim.assembler.directives import DIRECTIVES
+from ipusim.assembler.directives.table import DIRECTIVES
 
 pytestmark = pytest.mark.filterwarnings("ignore::ipusim.assembler.diagnostics.AssemblyWarning")
 

@@ -8,10 +8,10 @@ import attrs
 import pytest
 
 import ipusim
-from ipusim.assembler.disassembler import disassemble
+from ipusim.assembler.disassembly.disassembler import disassemble
 from ipusim.assembler.elf.reader import read_elf
 from ipusim.assembler.elf.writer import write_elf
-from ipusim.assembler.linker import join, link, load
+from ipusim.assembler.linking.linker import join, link, load
 from ipusim.isa.arch import IPU2
 from tests.support.objects import VARIED, image, object_of
 

@@ -1,0 +1,1 @@
+"""The first macro layer: the C preprocessor, as clang runs it on assembly."""

@@ -1,0 +1,1 @@
+"""The directives that are left after both macro layers."""

@@ -1,0 +1,240 @@
+"""The directives that emit bytes: numbers, strings, fills and padding."""
+
+import functools
+import re
+from collections.abc import Callable
+
+from ipusim.assembler import limits
+from ipusim.assembler.contents.values import Address, Evaluator, Formula, Place, Reach
+from ipusim.assembler.directives.unit import Directive, Operands, Unit
+from ipusim.assembler.instructions.repeats import WORD_SIZE
+from ipusim.assembler.objects import DATA_RELOCATIONS, RelocationKind
+from ipusim.assembler.syntax.grammar import RegisterOperand, parse_expression, parse_operand
+from ipusim.assembler.syntax.literals import float_bytes, integer_value, string_bytes, string_text
+from ipusim.assembler.syntax.reporter import Problem
+from ipusim.assembler.syntax.scanner import STRING
+from ipusim.isa.syntax import NOP
+
+_VARIANTS = {
+    "relative@16@s2": RelocationKind.R_RELATIVE_16_S2,
+    "abs18@s2": RelocationKind.R_18_S2,
+    "abs19@s2": RelocationKind.R_19_S2,
+}
+_VARIANT = re.compile(r"@([\w@]+)")
+_STRINGS = re.compile(rf"{STRING}|\S.*")
+
+
+def _integers(size: int, unit: Unit, operands: Operands) -> None:
+    for index in range(len(operands)):
+        with operands.at(index) as text:
+            kind = DATA_RELOCATIONS[size]
+            if "@" in text and (variant := _VARIANT.search(text)):
+                kind = _variant(variant[1], size)
+                text = text.replace(variant[0], "", 1)
+            _datum(unit, operands, index, unit.symbols.bind(parse_expression(text)), kind, size)
+
+
+def _variant(name: str, size: int) -> RelocationKind:
+    kind = _VARIANTS.get(name.lower())
+    if kind is None or kind.size > size:
+        fitting = [f"@{other}" for other, each in _VARIANTS.items() if each.size <= size]
+        raise Problem(f"@{name} cannot be used here; expected {' or '.join(fitting) or 'none'}")
+    return kind
+
+
+def _half(unit: Unit, operands: Operands) -> None:
+    operands.expect("value")
+    with operands.at(0) as text:
+        value = parse_operand(text)
+        if isinstance(value, RegisterOperand):
+            raise Problem("expected a value, not a register")
+        _datum(unit, operands, 0, unit.symbols.bind(value), DATA_RELOCATIONS[2], 2)
+
+
+def _datum(
+    unit: Unit,
+    operands: Operands,
+    index: int,
+    value: int | Formula,
+    kind: RelocationKind,
+    size: int,
+) -> None:
+    number = value if isinstance(value, int) else Evaluator(Reach.FRAGMENT).number(value)
+    if number is None or kind.divisor > 1:
+        unit.sections.defer(kind, value, operands.statement, index)
+        number = 0
+    unit.sections.emit(_checked_bytes(number, size))
+
+
+def _checked_bytes(value: int, size: int) -> bytes:
+    if not -1 << 8 * size - 1 <= value < 1 << 8 * size:
+        raise Problem(f"{value} does not fit in {8 * size} bits")
+    return _low_bytes(value, size)
+
+
+def _low_bytes(value: int, size: int) -> bytes:
+    return (value % (1 << 8 * size)).to_bytes(size, "little")
+
+
+def _each(convert: Callable[[str], bytes], unit: Unit, operands: Operands) -> None:
+    for index in range(len(operands)):
+        with operands.at(index) as text:
+            unit.sections.emit(convert(text))
+
+
+def _adjacent_strings(text: str) -> bytes:
+    return b"".join(map(string_bytes, _STRINGS.findall(text) or [""]))
+
+
+def _leb128(unit: Unit, operands: Operands, *, signed: bool) -> None:
+    for index in range(len(operands)):
+        value = operands.eventual_number(index)
+        value = value if signed else value % (1 << 64)
+        bits = (~value if value < 0 else value).bit_length() + signed
+        groups = [value >> shift & 0x7F for shift in range(0, max(bits, 1), 7)]
+        unit.sections.emit(bytes([*(0x80 | group for group in groups[:-1]), groups[-1]]))
+
+
+def _repeat(unit: Unit, operands: Operands, pattern: bytes) -> None:
+    """Emit a pattern as often as the first operand says."""
+    count = operands.eventual_number(0)
+    if count < 0:
+        raise Problem(f"the count is negative: {count}", operand=0)
+    unit.sections.emit(pattern, count if pattern else 0)
+
+
+def _space(unit: Unit, operands: Operands) -> None:
+    operands.expect("size[, byte]")
+    _repeat(unit, operands, _low_bytes(operands.number(1, 0), 1))
+    unit.sections.end_fragment()
+
+
+def _fill(unit: Unit, operands: Operands) -> None:
+    operands.expect("count[, size[, value]]")
+    size = operands.number(1, 1)
+    if not 0 <= size <= 8:
+        raise Problem("the size must be 0 to 8", operand=1)
+    # The value has four bytes at most, whatever the size.
+    _repeat(unit, operands, _low_bytes(operands.number(2, 0) % (1 << 32), size))
+
+
+def _storage(size: int, unit: Unit, operands: Operands) -> None:
+    operands.expect("count")
+    _repeat(unit, operands, bytes(size))
+    unit.sections.end_fragment()
+
+
+def _block(size: int, unit: Unit, operands: Operands, *, real: bool = False) -> None:
+    operands.expect("count, value")
+    with operands.at(1) as text:
+        pattern = float_bytes(text, size) if real else _checked_bytes(operands.number(1), size)
+    _repeat(unit, operands, pattern)
+
+
+def advance_to(unit: Unit, target: int | Formula, fill: int = 0) -> None:
+    """Move the location counter forward, to an offset or to an address in the same section."""
+    here = unit.sections.here()
+    offset = Evaluator(Reach.SECTION).value(target)
+    if isinstance(offset, Address):
+        place = offset.plus.definition if offset.plus and not offset.minus else None
+        if not isinstance(place, Place) or place.section != here.section:
+            raise Problem("expected an offset, or an address in this section that is known by now")
+        offset = place.offset + offset.offset
+    if offset < here.offset:
+        raise Problem(f"the location counter cannot move back, from {here.offset} to {offset}")
+    unit.sections.emit(_low_bytes(fill, 1), offset - here.offset)
+    unit.sections.end_fragment()
+
+
+def _origin(unit: Unit, operands: Operands) -> None:
+    operands.expect("offset[, byte]")
+    advance_to(unit, operands.formula(0), operands.number(1, 0))
+
+
+def checked_alignment(alignment: int, operand: int) -> int:
+    if alignment < 1 or alignment & alignment - 1:
+        raise Problem(f"an alignment is a power of two in bytes, not {alignment}", operand=operand)
+    if alignment > limits.OUTPUT_BYTES:
+        raise Problem(f"the limit of an alignment is {limits.OUTPUT_BYTES:,}", operand=operand)
+    return alignment
+
+
+def _align(size: int, unit: Unit, operands: Operands, *, power: bool = False) -> None:
+    operands.expect("power[, fill[, most]]" if power else "bytes[, fill[, most]]")
+    number = operands.number(0)
+    if power and not 0 <= number < 32:
+        raise Problem("the power of two must be 0 to 31", operand=0)
+    alignment = checked_alignment(1 << number if power else number or 1, 0)
+    most = operands.number(2, alignment)
+    if most < 1:
+        raise Problem("the most to pad by must be at least 1", operand=2)
+    pad(unit, alignment, _low_bytes(operands.number(1, 0), size), most)
+
+
+def pad(unit: Unit, alignment: int, pattern: bytes, most: int) -> None:
+    sections, section = unit.sections, unit.sections.current
+    section.alignment = max(section.alignment, alignment)
+    sections.end_fragment()
+    gap = -len(section.data) % alignment
+    if gap > most:
+        return
+    if "x" in section.flags and pattern == b"\0":
+        sections.emit(pattern, gap % WORD_SIZE)
+        sections.emit(_low_bytes(NOP, WORD_SIZE), gap // WORD_SIZE)
+    elif gap % len(pattern):
+        raise Problem(f"{gap} bytes cannot be filled {len(pattern)} at a time")
+    else:
+        sections.emit(pattern, gap // len(pattern))
+
+
+def _include_binary(unit: Unit, operands: Operands) -> None:
+    operands.expect('"file"[, skip[, count]]')
+    path, content = unit.inputs.find_quoted(string_text(operands.texts[0]), operands.statement)
+    skip, count = operands.number(1, 0), operands.number(2, len(content))
+    if len(content) > limits.FILE_BYTES:
+        raise Problem(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB")
+    if not 0 <= skip <= len(content) or count < 0:
+        raise Problem(f"{path} has {len(content)} bytes, and this is no part of them", operand=1)
+    unit.sections.emit(content[skip : skip + count])
+
+
+def _named(
+    names: str, directive: Callable[..., None], *first: object, **options: bool
+) -> dict[str, Directive]:
+    return dict.fromkeys(names.split(), functools.partial(directive, *first, **options))
+
+
+DATA_DIRECTIVES: dict[str, Directive] = {
+    **_named(".byte .dc.b", _integers, 1),
+    **_named(".short .2byte .value .dc .dc.w", _integers, 2),
+    **_named(".long .int .4byte .dc.l .dc.a", _integers, 4),
+    **_named(".quad .8byte", _integers, 8),
+    **_named(".half", _half),
+    **_named(".octa", _each, lambda text: _low_bytes(integer_value(text, 128), 16)),
+    **_named(".float .single .dc.s", _each, lambda text: float_bytes(text, 4)),
+    **_named(".double .dc.d", _each, lambda text: float_bytes(text, 8)),
+    **_named(".ascii", _each, _adjacent_strings),
+    **_named(".asciz .string", _each, lambda text: string_bytes(text) + b"\0"),
+    **_named(".uleb128", _leb128, signed=False),
+    **_named(".sleb128", _leb128, signed=True),
+    **_named(".space .skip .zero", _space),
+    **_named(".fill", _fill),
+    **_named(".ds.b", _storage, 1),
+    **_named(".ds .ds.w", _storage, 2),
+    **_named(".ds.l .ds.s", _storage, 4),
+    **_named(".ds.d", _storage, 8),
+    **_named(".ds.p .ds.x", _storage, 12),
+    **_named(".dcb.b", _block, 1),
+    **_named(".dcb .dcb.w", _block, 2),
+    **_named(".dcb.l", _block, 4),
+    **_named(".dcb.s", _block, 4, real=True),
+    **_named(".dcb.d", _block, 8, real=True),
+    **_named(".org", _origin),
+    **_named(".align .balign", _align, 1),
+    **_named(".balignw", _align, 2),
+    **_named(".balignl .align32", _align, 4),
+    **_named(".p2align", _align, 1, power=True),
+    **_named(".p2alignw", _align, 2, power=True),
+    **_named(".p2alignl", _align, 4, power=True),
+    **_named(".incbin", _include_binary),
+}

@@ -1,0 +1,1 @@
+"""Objects turned back into assembly."""

@@ -1,0 +1,1 @@
+"""The second macro layer: the assembler's own macros, repetition and conditionals."""

@@ -1,0 +1,143 @@
+"""Placing instructions in their section, alone or in bundles."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from ipusim.assembler import limits
+from ipusim.assembler.contents.sections import Sections
+from ipusim.assembler.diagnostics import note
+from ipusim.assembler.instructions.repeats import BUNDLE_SIZE, WORD_SIZE, Repeats
+from ipusim.assembler.instructions.words import Word
+from ipusim.assembler.source import SourceInfo
+from ipusim.assembler.syntax.reporter import FatalProblem, Problem, Reporter
+from ipusim.assembler.syntax.scanner import Statement
+from ipusim.isa.forms import BUNDLE_BIT
+from ipusim.isa.syntax import FNOP
+
+
+@attrs.define
+class _Bundle:
+    opened: Statement
+    words: list[Word | None] = attrs.field(factory=list)  # None for one that was in error
+
+
+class Code:
+    def __init__(self, sections: Sections, reporter: Reporter) -> None:
+        self.repeats = Repeats()
+        self.optimise = False
+        self.only_warn = False  # about bundles that the hardware cannot issue
+        self._sections = sections
+        self.reporter = reporter
+        self._bundle: _Bundle | None = None
+        self._count = 0
+
+    @property
+    def in_bundle(self) -> bool:
+        return self._bundle is not None
+
+    def add(self, word: Word | None) -> None:
+        """None holds the place of an instruction in error, so that no more errors come of it."""
+        if self._bundle is None:
+            self._place([word])
+            return
+        self._bundle.words.append(word)
+        if word and len(self._bundle.words) == 3:
+            raise Problem(
+                "a bundle holds two instructions, and this is a third",
+                notes=[note("the bundle starts here", self._bundle.opened.location)],
+            )
+
+    def open_bundle(self, statement: Statement) -> None:
+        earlier, self._bundle = self._bundle, _Bundle(statement)
+        if earlier:
+            self._place([None, None])
+        if earlier and len(earlier.words) <= 2:  # or else its third instruction has been reported
+            raise Problem(
+                "the bundle before this one has no }",
+                notes=[note("it starts here", earlier.opened.location)],
+            )
+
+    def close_bundle(self, statement: Statement) -> None:
+        bundle, self._bundle = self._bundle, None
+        if bundle is None:
+            raise Problem("this } has no { before it")
+        words = [word for word in bundle.words if word]
+        if len(words) == len(bundle.words) == 2:
+            self._place(self._checked(*words))
+            return
+        self._place([None, None])
+        if len(words) == len(bundle.words) < 2:
+            partner = (
+                "nop before" if words and words[0].encoded.form.pipe == "aux" else "fnop after"
+            )
+            hint = f"; put {partner} this one" if words else ""
+            problem = Problem(f"a bundle needs two instructions, main and then aux{hint}")
+            self.reporter.error(words[0].statement if words else statement, problem)
+
+    def finish(self) -> None:
+        if self._bundle:
+            self.reporter.error(self._bundle.opened, Problem("this { has no } after it"))
+
+    def _checked(self, main: Word, aux: Word) -> list[Word]:
+        if self.optimise and _is_reversed(main, aux):
+            main, aux = aux, main
+        if fault := _fault(main, aux):
+            report = self.reporter.warn if self.only_warn else self.reporter.error
+            report(fault[0].statement, Problem(fault[1]))
+        is_padded_rpt = main.encoded.form.mnemonic == "rpt" and aux.encoded.word == FNOP
+        if self.optimise and is_padded_rpt and len(self._sections.current.data) % BUNDLE_SIZE:
+            return [main]
+        return [main, aux]
+
+    def _place(self, issue: Sequence[Word | None]) -> None:
+        self._count += len(issue)
+        if self._count > limits.INSTRUCTIONS:
+            raise FatalProblem(
+                f"there are more instructions than the limit of {limits.INSTRUCTIONS:,}"
+            )
+        section = self._sections.current
+        start = len(section.data)
+        for word in issue:
+            if word:
+                self._write(word, BUNDLE_BIT if len(issue) == 2 else 0)
+            else:
+                self._sections.emit(bytes(WORD_SIZE))
+        if words := [word for word in issue if word]:
+            self.repeats.observe(section, start, words)
+
+    def _write(self, word: Word, bundle_bit: int) -> None:
+        section, statement, encoded = self._sections.current, word.statement, word.encoded
+        if not section.source and not section.flags >= {"a", "x"}:
+            message = f'the section {section.name} is not executable; give it the flags "ax"'
+            self.reporter.warn(statement, Problem(message))
+        if encoded.relocation and word.last_value is not None:
+            last = len(encoded.form.operands) - 1
+            self._sections.defer(encoded.relocation, word.last_value, statement, last)
+        section.source[len(section.data)] = SourceInfo(
+            statement.location, word.supervisor, statement.register_names
+        )
+        self._sections.emit((encoded.word | bundle_bit).to_bytes(WORD_SIZE, "little"))
+
+
+def _is_reversed(first: Word, second: Word) -> bool:
+    return (first.encoded.form.pipe, second.encoded.form.pipe) == ("aux", "main")
+
+
+def _fault(main: Word, aux: Word) -> tuple[Word, str] | None:
+    """Why two instructions cannot issue together, and the one to point at."""
+    if _is_reversed(main, aux):
+        return main, "the main instruction of a bundle comes first; swap these two"
+    first, second = main.statement.name, aux.statement.name
+    if (pipe := main.encoded.form.pipe) == aux.encoded.form.pipe:
+        return aux, (
+            f"a bundle holds one main and one aux instruction, but {first} and {second} "
+            f"both use the {pipe} pipe here"
+        )
+    for word in (main, aux):
+        if not word.encoded.form.co_issues:
+            return word, f"{word.statement.name} cannot be in a bundle"
+    if shared := main.encoded.destinations & aux.encoded.destinations:
+        file, number = min(shared)
+        return aux, f"{first} and {second} both write ${file}{number}, in one bundle"
+    return None

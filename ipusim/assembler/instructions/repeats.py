@@ -1,0 +1,114 @@
+"""The rules for the body of a `rpt`, which are checked once its length is known."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from ipusim.assembler.contents.sections import OpenSection
+from ipusim.assembler.contents.values import Evaluator
+from ipusim.assembler.diagnostics import note
+from ipusim.assembler.instructions.words import Word
+from ipusim.assembler.syntax.reporter import Problem, Reporter
+
+WORD_SIZE = 4
+BUNDLE_SIZE = 8
+_MOST_BUNDLES = 256
+
+
+@attrs.define
+class _Repeat:
+    word: Word
+    bundled: bool
+    section: OpenSection
+    body_start: int
+    fragment: int
+    # What follows that no body may hold, with its offset and why not.
+    intruders: list[tuple[int, Word, str]] = attrs.field(factory=list)
+    next_repeat: "_Repeat | None" = None
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self.unchecked = False
+        self._repeats: list[_Repeat] = []
+        self._latest: dict[OpenSection, _Repeat] = {}
+
+    def observe(self, section: OpenSection, offset: int, issue: Sequence[Word]) -> None:
+        """Take note of an instruction or a bundle that has just been placed."""
+        latest = self._latest.get(section)
+        # Like Graphcore's assembler, look no further than an alignment, a fill or another rpt.
+        if latest and latest.fragment != section.fragment:
+            latest = None
+        if issue[0].encoded.form.mnemonic == "rpt":
+            section.fragment += 1
+            repeat = _Repeat(
+                issue[0], len(issue) == 2, section, len(section.data), section.fragment
+            )
+            self._repeats.append(repeat)
+            self._latest[section] = repeat
+            if latest:
+                latest.next_repeat = repeat
+        elif latest and offset < latest.body_start + _MOST_BUNDLES * BUNDLE_SIZE:
+            latest.intruders += ((offset, *objection) for objection in _objections(issue))
+
+    def check(self, evaluator: Evaluator, reporter: Reporter, *, optimise: bool) -> None:
+        if self.unchecked:
+            return
+        shifts: dict[OpenSection, int] = {}  # the bytes that the advice so far would add
+        for repeat in self._repeats:
+            section, statement = repeat.section, repeat.word.statement
+            if optimise:
+                section.alignment = max(section.alignment, BUNDLE_SIZE)
+            shift = shifts.get(section, 0)
+            if advice := _misalignment(repeat, repeat.body_start + shift):
+                reporter.error(
+                    statement, Problem(f"the body of a rpt must be 8-byte aligned; {advice}")
+                )
+                shifts[section] = shift + -(repeat.body_start + shift) % BUNDLE_SIZE
+            with contextlib.suppress(Problem):  # which is reported when the field is filled
+                _check_body(repeat, evaluator.number(repeat.word.last_value or 0), reporter)
+
+
+def _objections(issue: Sequence[Word]) -> Iterator[tuple[Word, str]]:
+    for word in issue:
+        name, form = word.statement.name, word.encoded.form
+        if form.category != "plain":
+            yield word, f"{name} is a {form.category} instruction, which a rpt body cannot hold"
+        elif len(issue) == 1:
+            bundle = (
+                f"{{ {name} ... ; fnop }}" if form.pipe == "main" else f"{{ nop ; {name} ... }}"
+            )
+            yield word, f"a rpt body holds only bundles; write {bundle}"
+
+
+def _misalignment(repeat: _Repeat, start: int) -> str | None:
+    """How to mend the alignment of a body that would lie at `start`, if it needs mending."""
+    if start % WORD_SIZE:
+        return "put .align 8 after the data that comes before it"
+    advice = []
+    if repeat.section.alignment < BUNDLE_SIZE:
+        advice.append(f"put .align 8 at the start of {repeat.section.name}")
+    if start % BUNDLE_SIZE and repeat.bundled:
+        advice.append("put a nop before this bundle")
+    elif start % BUNDLE_SIZE:
+        advice.append("put a nop before this rpt, or bundle it with fnop")
+    return ", and ".join(advice) or None
+
+
+def _check_body(repeat: _Repeat, length: int | None, reporter: Reporter) -> None:
+    if length is None:
+        return
+    statement = repeat.word.statement
+    if not repeat.word.encoded.relocation and not 0 <= length < _MOST_BUNDLES:
+        message = f"{length} does not fit in 8 bits, and is cut to {length % _MOST_BUNDLES}"
+        reporter.warn(statement, Problem(message, operand=1))
+    end = repeat.body_start + (length + 1) * BUNDLE_SIZE
+    notes = [note(f"the body is the {length + 1} x 8 bytes after this rpt", statement.location)]
+    for offset, word, objection in repeat.intruders:
+        if offset < end:
+            reporter.error(word.statement, Problem(objection, notes=notes))
+    inner = repeat.next_repeat
+    if inner and inner.body_start - (BUNDLE_SIZE if inner.bundled else WORD_SIZE) < end:
+        message = "a rpt cannot run inside the body of another"
+        reporter.warn(inner.word.statement, Problem(message, notes=notes))

@@ -1,0 +1,1 @@
+"""Objects joined into a program."""

@@ -1,0 +1,1 @@
+"""What every stage needs to read text: files, lines, statements, operands, and their mistakes."""

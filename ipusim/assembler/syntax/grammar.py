@@ -1,0 +1,130 @@
+"""The grammar of operands and expressions, after macros have been expanded.
+
+It is flat: operands and operators alternate, and precedence is applied afterwards. Few operands
+of a program differ, so each text is parsed once.
+"""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import attrs
+import pyparsing as pp
+
+from ipusim.assembler.syntax.expressions import (
+    BINARY,
+    END_GROUP,
+    GROUP,
+    UNARY,
+    Expression,
+    signed,
+    to_postfix,
+)
+from ipusim.assembler.syntax.literals import REAL, float_bytes, integer_value
+from ipusim.assembler.syntax.reporter import Problem, abridged
+from ipusim.assembler.syntax.scanner import CHARACTER, NAME, NAME_TAIL
+from ipusim.isa.registers import REGISTER_NAMES, Registers, register_named
+
+
+@attrs.frozen(cache_hash=True)
+class RegisterOperand:
+    registers: Registers
+    suffix: str = ""  # an update such as +=, or a broadcast such as :BL
+
+
+def _token(pattern: str, value: Callable[[str], Any] | None = None) -> pp.ParserElement:
+    token = pp.Regex(pattern, re.ASCII)
+    return token.set_parse_action(lambda _s, _at, found: [value(found[0])]) if value else token
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+
+
+def _refuse_real(text: str) -> None:
+    raise Problem(
+        f"expected an integer; for a half's bits write {text}h as the whole operand, "
+        "and for a float's write them in hexadecimal, or use .float",
+        word=text,
+    )
+
+
+def _register(_text: str, _position: int, found: pp.ParseResults) -> RegisterOperand:
+    name, *rest = ("".join(part.split()) for part in found)
+    group = rest.pop(0) if rest and rest[0][1:].isdigit() else ""
+    registers = register_named(name[1:] + group)
+    if registers is None:
+        raise Problem(f"{abridged(name + group)} is not a group of registers, such as $a0:1")
+    if rest and rest[0][0] == ":" and name[1:] != str(registers):
+        raise Problem(f"a register that is broadcast must go by its number, ${registers}")
+    return RegisterOperand(registers, "".join(rest))
+
+
+def _half(text: str) -> Expression:
+    return (int.from_bytes(float_bytes(text[:-1].rstrip(), 2), "little"),)
+
+
+_END = f"(?!{NAME_TAIL})"
+_PREFIXES = {**UNARY, "(": GROUP}
+
+_atom = (
+    _token(rf"(?!\.\d)(?:{NAME})", lambda text: text.strip('"'))
+    | _token(rf"(?:0|[1-9]\d*)[bf]{_END}")  # the nearest numeric label, back or forward
+    | _token(rf"(?:{REAL})(?=h?{_END})", _refuse_real)
+    | _token(rf"\d\w*|{CHARACTER}", lambda text: signed(integer_value(text.rstrip("UL"))))
+).set_name("a value")
+_term = (
+    _token(_any_of(_PREFIXES), _PREFIXES.get)[...] + _atom + _token(r"\)", lambda _: END_GROUP)[...]
+)
+_expression = _term + (_token(_any_of(BINARY), BINARY.get) - _term)[...]
+_expression.set_parse_action(lambda _s, _at, found: [to_postfix(found)])
+
+_register_operand = (
+    _token(rf"\$\s*(?:{_any_of(REGISTER_NAMES)}){_END}")
+    + pp.Opt(_token(r":\s*\d+"))
+    + pp.Opt(_token(rf"\+\s*[+=]|>>|@|:\s*B[LU]?{_END}"))
+).set_parse_action(_register)
+_half_literal = _token(rf"-?\s*(?:(?:{REAL})\s*|inf)h{_END}", _half)
+
+_OPERAND = (_register_operand | _half_literal | _expression).parse_with_tabs()
+_EXPRESSION = _expression.parse_with_tabs()
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def parse_operand(text: str) -> RegisterOperand | Expression:
+    operand: RegisterOperand | Expression = _parse(_OPERAND, text)
+    return operand
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def parse_expression(text: str) -> Expression:
+    expression: Expression = _parse(_EXPRESSION, text)
+    return expression
+
+
+def _parse(element: pp.ParserElement, text: str) -> Any:
+    try:
+        return element.parse_string(text, parse_all=True)[0]
+    except pp.ParseBaseException as failure:
+        leftover = "end of text" in failure.msg
+        raise unexpected(
+            text[failure.loc :], "a comma or the end of the statement" if leftover else "a value"
+        ) from None
+
+
+def unexpected(rest: str, wanted: str) -> Problem:
+    """The problem with text that goes on as `rest`, where `wanted` should have come."""
+    found = re.search(rf"[$\\]?{NAME_TAIL}+|\S", rest, re.ASCII)
+    if not found:
+        return Problem(f"expected {wanted}, but nothing follows")
+    word = found[0]
+    if word[0] == "\\":
+        return Problem(
+            f"{abridged(word)} is not a macro's parameter; \\() ends a parameter's name", word=word
+        )
+    described = f"'{abridged(word)}'"
+    if not (word.isascii() and word.isprintable()):
+        described = f"the character U+{ord(word):04X} {unicodedata.name(word, '')}".rstrip()
+    return Problem(f"expected {wanted}, not {described}", word=word)
