@@ -29,6 +29,13 @@ def pytest_configure(config):
         os.environ["IPUSIM_CACHE"] = folder.name
 
 
+@pytest.fixture(autouse=True)
+def _no_terminal_settings(monkeypatch):
+    """What a view prints must not depend on the terminal that the tests are run from."""
+    for name in ("COLUMNS", "LINES", "TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of third-party sources and known encodings that may lie beside the checkout."""

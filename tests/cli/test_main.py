@@ -36,8 +36,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_second_run_imports_neither_the_assembler_nor_the_shrinker():
-    ipusim("run", write_codelet())
-    imported = imported_by("run", "double")
+    folder = write_codelet(folder="twice")  # a path whose cache entry no other test replaces
+    ipusim("run", folder)
+    imported = imported_by("run", str(folder))
     assert "numpy" in imported
     assert not imported & {"hypothesis", "pcpp", "pyparsing"}
 

@@ -72,7 +72,7 @@ TRAPS = {
         i.address == STORE and i.context > 0 and m(new, i.context, 2) == 20
     ),
     "watch $m2 / 8": lambda i, old, new: (
-        i.context == 0 and i.cycle > 12 and (m(old, 0, 2) % 8 == 0 < m(old, 0, 2) != m(new, 0, 2))
+        i.context == 0 and i.cycle > 18 and (m(old, 0, 2) % 8 == 0 < m(old, 0, 2) != m(new, 0, 2))
     ),
 }
 
@@ -82,13 +82,13 @@ def test_every_hit_is_found_in_order_both_ways(trap):
     expected = [issue.cycle for issue, *states in record() if TRAPS[trap](issue, *states)]
     assert len(expected) >= 2
     d = debug(LOOP, workers=3)
-    d("goto 15", trap)
+    d("goto 21", trap)
 
     def hits(command):
         found = []
         while d(command) and d.session.stop.reason == "hit":
             found.append(d.session.stop.hits[0].cycle)
-        return [cycle for cycle in found if cycle >= 15]
+        return [cycle for cycle in found if cycle >= 21]
 
     assert hits("continue") == expected
     assert hits("reverse-continue") == expected[::-1]

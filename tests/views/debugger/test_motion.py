@@ -119,14 +119,14 @@ def test_run_restarts_and_stops_at_the_entry():
     d = debug()
     d("step 5", "set $total = 9", "break kernel")
     assert "Breakpoint 1" in d("run")
-    assert "finished: 156 cycles, 26 issues" in d("continue")
+    assert "finished: 162 cycles, 26 issues" in d("continue")  # `get` takes two slots
     assert d.number("y[0]") == 210
     assert "`run` restarts" in d("continue")
 
 
 def test_goto_goes_either_way_past_breakpoints():
     d = debug()
-    assert [d("break loop", f"goto {c}") and d.cycle for c in (100, 7, 10**6)] == [102, 12, 156]
+    assert [d("break loop", f"goto {c}") and d.cycle for c in (100, 7, 10**6)] == [102, 12, 162]
 
 
 def test_a_rpt_is_stepped_a_pass_at_a_time():
@@ -142,11 +142,12 @@ def test_a_rpt_is_stepped_a_pass_at_a_time():
 def test_step_follows_a_launch_and_next_waits_for_it():
     d = Debugger(Request("sum"))
     d("step", "step")
-    assert (d.session.context.name, d.number("$pc - sum_share")) == ("worker 0", 0)
+    # `runall` issues in cycle 7, and the first slot that is six cycles later is worker 1's.
+    assert (d.session.context.name, d.number("$pc - sum_share")) == ("worker 1", 0)
     d("start", "next")
     assert d.session.context.name == "supervisor"
     assert d.number("subtotals[5]") == sum(range(5, 1024, 6))
-    assert "Breakpoint 1, worker 0" in d("start", "break sum_share", "next")
+    assert "Breakpoint 1, worker 1" in d("start", "break sum_share", "next")
 
 
 def test_enter_repeats_a_step_but_not_a_restart_or_a_mistake():

@@ -97,9 +97,9 @@ def test_counts_pass_a_breakpoint():
 def test_who_wrote_this_is_two_commands():
     d = debug(workers=6)
     report = d("continue", "watch y[4]", "reverse-continue")
-    assert "Old value = 0\nNew value = 210\nAbout to be written by worker 4 in cycle 148" in report
+    assert "Old value = 0\nNew value = 210\nAbout to be written by worker 4 in cycle 154" in report
     assert (d.mark, d.number("y[4]"), d.number("$total")) == ("store", 0, 210)
-    assert "Written by worker 4 in cycle 148" in d("continue")
+    assert "Written by worker 4 in cycle 154" in d("continue")
     assert d.number("y[4]") == 210
 
 
