@@ -12,7 +12,9 @@ from ipusim.isa.arch import BANK_SIZE, Arch
 PADDING = 128  # bytes on each side of a buffer, for pipelined loops to read into
 _SCATTER_TRIES = 64
 _MOST_SCATTERED = 32  # buffers; more would only chop memory into gaps too small to use
-_ABREAST_SHARE = 0.35  # of scattered placements
+_ABREAST_SHARE = 0.5  # of scattered placements
+_ABREAST_INTERLEAVED_SHARE = 0.9
+_SHORTEST_STREAM = 16  # bytes; a scalar is not to take the place of a vector that a loop walks
 
 
 @attrs.frozen
@@ -112,19 +114,26 @@ class Placer:
     def _abreast(self, draw: random.Random) -> list[int]:
         """Three places, each a few words more than a bank from the next, and just short of an edge.
 
-        That is where a test of how far apart two buffers are goes wrong.
+        That is where a test of how far apart two buffers are goes wrong. A bank reaches furthest
+        in interleaved memory, so a test that holds there nearly always holds elsewhere.
         """
         arch = self._arch
-        edge = draw.randrange(arch.base, arch.end) // (2 * BANK_SIZE) * (2 * BANK_SIZE)
-        span = BANK_SIZE if edge < arch.interleaved_base else 2 * BANK_SIZE
+        if draw.random() < _ABREAST_INTERLEAVED_SHARE:
+            low, high, span = arch.interleaved_base, arch.end, 2 * BANK_SIZE
+        else:
+            low, high, span = arch.base, arch.interleaved_base, BANK_SIZE
+        edge = draw.randrange(low + 2 * span, high, span)
         distance = span + draw.randrange(0, PADDING, 8)
-        return [edge - 8 - n * distance for n in draw.sample(range(3), 3)]
+        # The first two are always neighbours, since there may be no third buffer.
+        steps = draw.choice([(0, 1, 2), (1, 0, 2), (1, 2, 0), (2, 1, 0)])
+        return [edge - step * distance - draw.randint(1, 8) for step in steps]
 
     def _scattered(self, request: Request, draw: random.Random) -> Iterator[int]:
         """Mostly about a few bank edges, so that buffers share banks and straddle them."""
         low = self._arch.interleaved_base if request.interleaved else self._floor
         size, align = request.size, request.align
-        yield from (address // align * align for address in self._favoured)
+        if size >= _SHORTEST_STREAM:
+            yield from (address // align * align for address in self._favoured)
         for attempt in range(_SCATTER_TRIES if low < self._arch.end else 0):
             if not self._edges or attempt > 4 or draw.random() < 0.25:
                 self._edges.append(draw.randrange(low, self._arch.end) // BANK_SIZE * BANK_SIZE)

@@ -71,6 +71,22 @@ def test_scattering_reaches_the_awkward_places():
     assert any(not banks(a) & banks(b) for a, b in pairs)
 
 
+@pytest.mark.parametrize("first_is_lower", [True, False])
+def test_scattering_often_sets_two_vectors_just_over_a_bank_apart(first_is_lower):
+    """A load 96 bytes ahead of a store meets its bank, though the two start far enough apart."""
+    hits = 0
+    for seed in range(500):
+        tile = Tile(IDLE, seed=seed, scatter=True)
+        tile.alloc(np.zeros(1, np.float32))
+        pair = [tile.alloc(np.zeros(64, np.float32)).address for _ in range(2)]
+        source, target = pair if first_is_lower else reversed(pair)
+        bank = IDLE.arch.bank
+        hits += target - source >= 2 * BANK + 56 and any(
+            bank(source + 96 + offset) == bank(target + offset) for offset in range(0, 160, 8)
+        )
+    assert hits >= 8  # so that a few hundred cases all but surely find it
+
+
 def test_nearly_all_of_memory_can_be_one_buffer():
     assert Tile(IDLE).alloc(np.zeros(590 * 1024, np.uint8)).size == 590 * 1024
 
