@@ -1,5 +1,7 @@
 """What each instruction does, a module to a family. `ipusim.isa.machine` gives the vocabulary."""
 
+# Assumption: the manual describes ipu21, and an instruction means the same on ipu1 and ipu2.
+
 import functools
 import importlib
 import pkgutil
