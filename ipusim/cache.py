@@ -5,14 +5,13 @@ It opens with a digest of that name and of its content, so a damaged or misplace
 """
 
 import contextlib
-import functools
 import hashlib
 import os
 from pathlib import Path
 
 import platformdirs
 
-from ipusim.files import PACKAGE, replacing
+from ipusim.files import digest_of, replacing
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
@@ -47,12 +46,5 @@ def _seal(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 
 
-@functools.cache
 def _release() -> str:
-    """A digest of the layers whose results are cached."""
-    digest = hashlib.sha256()
-    for layer in ("ir", "isa", "assembler", "tile"):
-        for path in sorted((PACKAGE / layer).rglob("*.*")):
-            if path.suffix != ".pyc":
-                digest.update(path.read_bytes())
-    return digest.hexdigest()
+    return digest_of("ir", "isa", "assembler", "tile")  # the layers whose results are cached

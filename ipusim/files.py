@@ -1,6 +1,8 @@
-"""Finding the files that ship with ipusim, and writing files safely."""
+"""The files that ship with ipusim, and writing files safely."""
 
 import contextlib
+import functools
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -14,6 +16,17 @@ def bundled(folder: Literal["asm", "codelets"]) -> Path:
     """A folder that lies inside the package in a wheel, and beside it in a checkout."""
     inside = PACKAGE / "bundled" / folder
     return inside if inside.is_dir() else PACKAGE.parent / folder
+
+
+@functools.cache
+def digest_of(*layers: str) -> str:
+    """Tells one version of some of the package's layers from any other."""
+    digest = hashlib.sha256()
+    for layer in layers:
+        for path in sorted((PACKAGE / layer).rglob("*")):
+            if path.suffix in (".py", ".txt"):
+                digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()
 
 
 @contextlib.contextmanager

@@ -43,9 +43,12 @@ class Buffer:
         return np.frombuffer(octets.copy().data, self.dtype).reshape(self.shape)
 
     def write(self, array: ArrayLike) -> None:
-        values = np.asarray(array, self.dtype)
-        if values.shape != self.shape:
-            raise UsageError(f"{self.name} has the shape {self.shape}, not {values.shape}")
+        given = np.asarray(array)
+        if given.shape != self.shape:
+            raise UsageError(f"{self.name} has the shape {self.shape}, not {given.shape}")
+        values = given.astype(self.dtype)
+        if self.dtype.kind in "iu" and (lost := given[values != given]).size:
+            raise UsageError(f"{lost.flat[0]} does not fit in {self.name}, of {self.dtype}")
         self._memory.write(self.address, values.tobytes())
 
     def last_writer(self, index: int) -> Site | None:

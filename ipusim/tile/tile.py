@@ -60,9 +60,9 @@ class Tile:
         tally: bool = False,
         stack: int = 1024,
     ) -> None:
-        kinds = FINDING_KINDS if checks is True else tuple(checks or ())
-        for kind in kinds:
-            _require_among("kind of check", kind, FINDING_KINDS)
+        if not isinstance(program, Program):
+            raise UsageError(f"a Tile takes what `assemble` gives, not a {type(program).__name__}")
+        kinds = _kinds(checks)
         _require_among("engine", engine, ENGINES)
         if stack <= 0 or stack % 8:
             raise UsageError(f"the stack must be a positive multiple of 8 bytes, not {stack}")
@@ -105,7 +105,7 @@ class Tile:
         *,
         access: Access = "inout",
         address: int | None = None,
-        apart_from: Iterable[Buffer] = (),
+        apart_from: Buffer | Iterable[Buffer] = (),
     ) -> Buffer:
         """Put an array in memory, with padding around it and in no bank that holds code.
 
@@ -121,7 +121,8 @@ class Tile:
         values = values.astype(values.dtype.newbyteorder("<"), copy=False)
         request = Request(name, values.nbytes, int(align), interleaved)
         start = None if address is None else operator.index(address)
-        buffer = self._memory.allocate(values, request, access, start, apart_from)
+        others = [apart_from] if isinstance(apart_from, Buffer) else apart_from
+        buffer = self._memory.allocate(values, request, access, start, others)
         self._buffers.append(buffer)
         self._parts.subscribers.send(events.Allocated(buffer))
         return buffer
@@ -130,7 +131,7 @@ class Tile:
         return self._memory.span("data", address, size).tobytes()
 
     def write(self, address: int, data: bytes) -> None:
-        self._memory.write(address, data)
+        self._memory.write(address, memoryview(data).tobytes())
 
     def undefined(self, address: int, size: int) -> bytes:
         """A mask of the bits that the checks hold to be undefined."""
@@ -184,8 +185,7 @@ class Tile:
             raise UsageError(f"a tile has 1 to {WORKERS} workers, not {workers}")
         if not 0 < max_cycles < 1 << 56:
             raise UsageError(f"the cycle limit must be from 1 to 2**56, not {max_cycles}")
-        address = self._entry_address(entry)
-        base = vertex.address if isinstance(vertex, Buffer) else operator.index(vertex or 0)
+        address, base = self._entry_address(entry), self._state_address(vertex)
         source = self.program.source.get(address)
         numbers = (SUPERVISOR,) if source and source.supervisor else tuple(range(workers))
         self._reset()
@@ -199,11 +199,24 @@ class Tile:
     def _entry_address(self, entry: str) -> int:
         program = self.program
         if entry not in program.symbols:
-            raise UsageError(f"there is no entry '{entry}'{did_you_mean(entry, program.symbols)}")
+            hint = did_you_mean(str(entry), program.symbols)
+            raise UsageError(f"there is no entry {entry!r}{hint}")
         address = program.symbols[entry]
         if address % 4 or not program.arch.base <= address < program.code_end:
             raise UsageError(f"'{entry}' is at {address:#x}, where there is no instruction")
         return address
+
+    def _state_address(self, state: Buffer | int | None) -> int:
+        match state:
+            case None:
+                return 0
+            case Buffer() if state in self._buffers:
+                return state.address
+            case Buffer():
+                raise UsageError(f"the state, {state.name}, is a buffer of another tile")
+            case int() | np.integer() if 0 <= state < 1 << 32:
+                return int(state)
+        raise UsageError(f"the state must be what `alloc` gives or an address, not {state!r:.60}")
 
     def _reset(self) -> None:
         state, tile = self._parts.state, self._parts.state.tile
@@ -241,6 +254,15 @@ def _engine(name: str, state: State, modes: tuple[Mode, Mode], program: Program)
     from ipusim.tile.engines.native import NativeEngine
 
     return NativeEngine(state, modes, program)
+
+
+def _kinds(checks: bool | Collection[str]) -> tuple[str, ...]:
+    if not isinstance(checks, Collection):
+        return FINDING_KINDS if checks else ()
+    kinds = (checks,) if isinstance(checks, str) else tuple(checks)
+    for kind in kinds:
+        _require_among("kind of check", kind, FINDING_KINDS)
+    return kinds
 
 
 def _require_among(what: str, name: str, known: Collection[str]) -> None:

@@ -1,8 +1,6 @@
 """The executor behind `--scheduler`: a Dask cluster, which itself repeats what a worker lost."""
 
 import contextlib
-import functools
-import hashlib
 import logging
 import pickle
 import threading
@@ -16,7 +14,7 @@ from distributed.comm.addressing import get_address_host_port
 from distributed.comm.core import CommClosedError
 
 from ipusim.errors import UsageError
-from ipusim.files import PACKAGE
+from ipusim.files import digest_of
 from ipusim.verify.executors import Item, ParallelExecutor
 
 _CONNECT_SECONDS = 10
@@ -109,11 +107,5 @@ def _ipusim_task(fingerprint: str, work: bytes) -> Any:
         return function(item)
 
 
-@functools.cache
 def _fingerprint() -> str:
-    """A digest of the package's code, less the codelets that a wheel keeps inside it."""
-    digest = hashlib.sha256()
-    for path in sorted(PACKAGE.rglob("*.py")):
-        if path.relative_to(PACKAGE).parts[0] != "bundled":
-            digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()
+    return digest_of("ir", "isa", "assembler", "tile", "vertex", "verify")  # all that a worker runs

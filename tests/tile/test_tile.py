@@ -125,12 +125,27 @@ def test_a_buffer_outlives_its_tile():
         (lambda tile: tile.subscribe(object()), "on_launch"),
         (lambda tile: Tile(IDLE, engine="natve"), "did you mean 'native'"),
         (lambda tile: Tile(IDLE, checks=["races"]), "did you mean 'race'"),
+        (lambda tile: Tile(IDLE, checks="races"), "did you mean 'race'"),
         (lambda tile: Tile(IDLE, fp_control=8), "FP_CTL"),
+        (lambda tile: Tile("kernel.S"), "what `assemble` gives, not a str"),
+        (lambda tile: tile.run(0x4C000), "no entry 311296"),
+        (lambda tile: tile.run("main", words(1, 2)), "what `alloc` gives"),
+        (lambda tile: tile.run("main", 1 << 40), "or an address"),
+        (lambda tile: tile.run("main", Tile(IDLE).alloc(words(1))), "another tile"),
+        (lambda tile: tile.alloc(np.uint8([1])).write(np.array([300])), "300 does not fit"),
     ],
 )
 def test_wrong_calls(call, message):
     with pytest.raises(UsageError, match=message):
         call(Tile(IDLE))
+
+
+def test_one_buffer_or_array_serves_for_a_list_or_bytes():
+    tile = Tile(IDLE)
+    x = tile.alloc(words(0, 0))
+    tile.write(x.address, words(7, 9))
+    assert x.read().tolist() == [7, 9]
+    assert not banks(tile.alloc(words(0), apart_from=x)) & banks(x)
 
 
 class Listener:
