@@ -1,13 +1,7 @@
-"""What one case of `ipusim check` costs, where that time goes, and whether memory stays flat.
-
-The aims: at most 5 ms a small case, and under 400 MiB however many cases there are.
-Usage: python benchmarks/checking.py [CASES], where CASES is the length of the long campaign.
-"""
+"""What one case of `ipusim check` costs, and where that time goes. The aim: at most 5 ms."""
 
 import collections
 import contextlib
-import resource
-import sys
 import time
 
 from ipusim.verify.campaign import Campaign
@@ -43,7 +37,7 @@ def stages(plan, cases):
     return spent
 
 
-def cost_of_a_case():
+def main():
     print(f"{'ms a case':14}{'cases':>8}{'all told':>10}", *(f"{stage:>9}" for stage in STAGES))
     for name in bundled_codelets():
         campaign = Campaign(open_target(Request(name)))
@@ -57,20 +51,5 @@ def cost_of_a_case():
         print(f"{name:14}{report.cases:8}{1000 * total / report.cases:10.2f}", *parts)
 
 
-def memory_over(cases):
-    target = open_target(Request("multi-update"))
-    campaign = Campaign(target, -(-cases // len(target.suite.symbols)))
-    marks = [campaign.size * tenths // 10 for tenths in (1, 2, 4, 6, 8, 10)]
-
-    def progress(activity, done):
-        while marks and done >= marks[0]:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            peak /= 2**20 if sys.platform == "darwin" else 2**10
-            print(f"peak memory after {marks.pop(0):7} cases of multi-update: {peak:.0f} MiB")
-
-    assert campaign.run(progress=progress).passed
-
-
 if __name__ == "__main__":
-    memory_over(int(sys.argv[1]) if sys.argv[1:] else 100_000)
-    cost_of_a_case()
+    main()

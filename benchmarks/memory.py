@@ -1,0 +1,68 @@
+"""Whether memory stays flat over a long campaign and over a long run. The aim: under 400 MiB.
+
+Usage: python benchmarks/memory.py
+"""
+
+import concurrent.futures
+import multiprocessing
+import resource
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import ipusim
+from ipusim.verify.campaign import Campaign
+from ipusim.verify.target import Request, open_target
+
+CASES = 100_000
+CYCLES = (10**8, 10**9, 10**10)
+
+
+def peak():
+    """In MiB."""
+    most = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return most / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def long_campaign():
+    target = open_target(Request("multi-update"))
+    campaign = Campaign(target, -(-CASES // len(target.suite.symbols)))
+    marks, peaks = [CASES // 10, CASES // 2, CASES], {}
+
+    def progress(activity, done):
+        while marks and done >= marks[0]:
+            peaks[f"{marks.pop(0):,} cases of multi-update"] = peak()
+
+    assert campaign.run(progress=progress).passed
+    return peaks
+
+
+def long_run(workload):
+    """A workload with no end to its passes, and every check on, up to ever later cycle limits."""
+    program, peaks = ipusim.assemble(Path(__file__).parent / "workloads" / "ipu.S"), {}
+    for cycles in CYCLES:
+        tile = ipusim.Tile(program)
+        inputs = [tile.alloc(np.zeros(8192, np.uint32)) for _ in range(2)]
+        out = tile.alloc(np.zeros(8192, np.uint32), apart_from=inputs)
+        fields = [2**31 - 1, 64, *(buffer.address for buffer in (*inputs, out))]
+        try:
+            tile.run(workload, tile.alloc(np.uint32(fields)), 6, max_cycles=cycles)
+        except ipusim.TileFault as fault:
+            assert (fault.kind, fault.findings) == ("cycle-limit", ()), fault
+            peaks[f"{cycles:,} cycles of {workload}"] = peak()
+    return peaks
+
+
+def main():
+    for job in ((long_campaign,), (long_run, "update"), (long_run, "relaunch")):
+        context = multiprocessing.get_context("spawn")  # a peak of its own
+        with concurrent.futures.ProcessPoolExecutor(1, context) as process:
+            peaks = process.submit(*job).result()
+        first = next(iter(peaks.values()))
+        for after, most in peaks.items():
+            print(f"{after:>40}: {most:4.0f} MiB, {most / first:.2f} times the first")
+
+
+if __name__ == "__main__":
+    main()
