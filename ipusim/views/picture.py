@@ -9,6 +9,7 @@ from rich.terminal_theme import TerminalTheme
 
 from ipusim.files import replacing
 from ipusim.views.console import make_console
+from ipusim.views.spelling import printable
 
 # In place of rich's own template, which fetches a font and links to its makers' site.
 _TEMPLATE = """\
@@ -69,6 +70,6 @@ def save_picture(
         no_color=False,
     )
     draw(console)
-    picture = console.export_svg(title=title, theme=_THEME, code_format=_TEMPLATE)
+    picture = console.export_svg(title=printable(title), theme=_THEME, code_format=_TEMPLATE)
     with replacing(path) as draft:
         draft.write_text(picture, encoding="utf-8", errors="replace")

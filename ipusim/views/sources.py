@@ -1,14 +1,18 @@
 """Code as its author knows it: the lines of a source file, and instructions in its names."""
 
 import re
+import struct
 from collections.abc import Mapping
 from pathlib import Path
 
 from ipusim.assembler.program import Program
-from ipusim.isa.forms import Instruction
-from ipusim.isa.registers import register_named
+from ipusim.assembler.source import Location
+from ipusim.isa.encoding import decode
+from ipusim.isa.forms import BUNDLE_BIT, Instruction
+from ipusim.isa.registers import ALIASES, register_named
 from ipusim.isa.syntax import format_instruction
 
+COMMENT = re.compile(r"//.*|/\*.*?(?:\*/|$)")
 _REGISTER = re.compile(r"\$(\w+(?::\d+)?)")
 
 
@@ -21,10 +25,24 @@ def file_lines(file: str, assembled: Mapping[int, str]) -> Mapping[int, str]:
         return assembled
     lines = dict(enumerate(text.removesuffix("\n").split("\n"), start=1))
     is_same = text and all(
-        number in lines and statement.strip().startswith(lines[number].rstrip("\\").strip())
-        for number, statement in assembled.items()  # one may be continued on the next line
+        number in lines and line.strip().startswith(lines[number].rstrip("\\").strip())
+        for number, line in assembled.items()  # one may be continued on the next line
     )
     return lines if is_same else assembled
+
+
+def statement(location: Location) -> str:
+    """A line without its indent, its comment or the padding within it."""
+    return " ".join(COMMENT.sub("", location.text).split())
+
+
+def instructions_at(program: Program, address: int) -> tuple[Instruction, ...]:
+    """The instruction or the bundle that was linked at an address. Data gives none."""
+    size = min(8, program.code_end - address) & -4
+    if size <= 0:
+        return ()
+    words = [word for (word,) in struct.iter_unpack("<I", program.read(address, size))]
+    return tuple(filter(None, map(decode, words if words[0] & BUNDLE_BIT else words[:1])))
 
 
 def names_written(program: Program, address: int) -> dict[str, str]:
@@ -36,9 +54,12 @@ def names_written(program: Program, address: int) -> dict[str, str]:
     if source is None:
         return names
     for location in source.location.chain():
-        for word in re.findall(r"\w+", location.text.partition("//")[0]):
+        for word in re.findall(r"\w+", statement(location)):
             if register := register_named(source.register_names.get(word, "")):
                 names.setdefault(str(register), word)
+        for word in _REGISTER.findall(statement(location)):
+            if word in ALIASES:
+                names.setdefault(str(ALIASES[word]), word)
     return names
 
 

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ipusim.verify.sweep import Place, Score, Setting, Sweep
 from ipusim.views.bars import bar
+from ipusim.views.spelling import printable
 from ipusim.views.verdict import counted
 
 _BAR_WIDTHS = (8, 30)  # at least, and at most
@@ -22,7 +23,7 @@ _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 def print_sweep(console: Console, sweep: Sweep) -> None:
     entry = next((f", entry {score.entry}" for score in sweep.scores if score.entry), "")
-    console.print(Text.assemble((sweep.name, "bold"), f"{entry}, on {sweep.arch}"))
+    console.print(Text.assemble((printable(sweep.name), "bold"), f"{entry}, on {sweep.arch}"))
     standings = sweep.standings()
     console.print(_table(sweep, standings, console.width))
     if any(place.unbeaten for places in standings for place in places):
@@ -55,7 +56,7 @@ def _table(sweep: Sweep, standings: list[list[Place]], width: int) -> Table:
     for places in standings:
         slowest = max(place.score.cycles or 0 for place in places)
         for place in places:
-            values = _values(place.score.setting)
+            values = [printable(value) for value in _values(place.score.setting)]
             rank = f"{'* ' * place.unbeaten}{place.rank or 'failed'}"
             table.add_row(rank, *(values[n] for n in varied), *_figures(place, slowest, bar_width))
         table.add_section()
@@ -78,8 +79,10 @@ def _print_failures(console: Console, failed: list[Score]) -> None:
         causes.setdefault((score.problem, str(score.message).partition("\n")[0]), []).append(score)
     for (problem, message), (first, *others) in list(causes.items())[:_MOST_EXPLAINED]:
         more = f"  # and {counted(len(others), 'other')}" if others else ""
-        console.print(Text.assemble("\n", (f"{problem}: ", "red"), message), soft_wrap=True)
-        console.print(f"  {first.command}{more}", soft_wrap=True)
+        console.print(
+            Text.assemble("\n", (f"{problem}: ", "red"), printable(message)), soft_wrap=True
+        )
+        console.print(printable(f"  {first.command}{more}"), soft_wrap=True)
     if len(causes) > _MOST_EXPLAINED:
         console.print(f"\nand {len(causes) - _MOST_EXPLAINED} more causes, which --json lists")
 

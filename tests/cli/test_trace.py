@@ -4,9 +4,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 
+from ipusim.cli.main import main
 from tests.support.user import NEGATIVES_WRONG, ipusim, ipusim_json, write_codelet
 
 ROOT = Path(__file__).parents[2]
@@ -179,3 +182,28 @@ def test_an_endless_trace_streams_and_ends_quietly_when_its_reader_does():
         process.stdout.close()
         assert process.stderr.read() == ""
     assert process.returncode == 141
+
+
+def test_a_files_name_stays_text_in_every_form():
+    name = "caf\u00e9,[red]\x1b[1m\n.S"
+    Path(name).write_text(KERNEL)
+    call = name, "--entry", "kernel", "--set", "x=1.5,4.0"
+    shown = "caf\u00e9,[red]\ufffd[1m\ufffd.S"
+    assert body(ipusim("trace", *call))[1].startswith(f"0 w0 {shown}:8 ld32")
+    ipusim("trace", *call, "-o", "out.json")
+    assert f'"line": "{shown}:8"' in Path("out.json").read_text(encoding="utf-8")
+    for command in (
+        ["trace", "--side-by-side"],
+        ["profile", "--svg", "profile.svg"],
+        ["debug", "--batch", "-ex", "picture debug.svg", "-ex", "info sources"],
+        ["sweep", "-D", "A=1,\x1b"],
+    ):
+        assert "\x1b" not in CliRunner().invoke(main, [*command, *call], color=True).output
+    for picture in ("profile.svg", "debug.svg"):
+        assert shown in "".join(ElementTree.parse(picture).getroot().itertext())
+
+
+def test_a_register_keeps_the_conventional_name_that_its_line_gives_it():
+    source = KERNEL.replace("add $m2, $mzero, -3", "setzi $sp, 8")
+    lines = [line.partition(":15 ")[2] for line in body(trace_kernel(source=source))]
+    assert "setzi $sp, 8 | sp=8" in lines

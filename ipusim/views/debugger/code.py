@@ -11,11 +11,10 @@ import attrs
 from ipusim.assembler.program import Program
 from ipusim.assembler.source import Location
 from ipusim.errors import UsageError, did_you_mean
-from ipusim.isa.encoding import decode
-from ipusim.isa.forms import BUNDLE_BIT, Instruction
+from ipusim.isa.forms import Instruction
 from ipusim.isa.syntax import format_instruction
 from ipusim.tile.contexts import Context
-from ipusim.views.sources import file_lines, spell
+from ipusim.views.sources import file_lines, instructions_at, spell
 
 _MOST_CALLERS = 16
 
@@ -58,12 +57,10 @@ class Code:
         self._texts: dict[str, Mapping[int, str]] = {}
 
     def _decoded(self) -> Iterator[tuple[int, tuple[Instruction, ...]]]:
-        addresses = iter(sorted(self.program.source))
-        for address in addresses:
-            words = [int.from_bytes(self.program.read(address, 4), "little")]
-            if words[0] & BUNDLE_BIT and address + 4 in self.program.source:
-                words.append(int.from_bytes(self.program.read(next(addresses), 4), "little"))
-            if group := tuple(filter(None, map(decode, words))):
+        end = 0
+        for address in sorted(self.program.source):
+            if address >= end and (group := instructions_at(self.program, address)):
+                end = address + 4 * len(group)
                 yield address, group
 
     # Addresses

@@ -11,10 +11,11 @@ from ipusim.errors import UsageError
 from ipusim.views.debugger import reports
 from ipusim.views.debugger.expressions.parser import parse
 from ipusim.views.debugger.formatting import Formatter
-from ipusim.views.debugger.layout import legible, printable
+from ipusim.views.debugger.layout import legible
 from ipusim.views.debugger.panels.screen import Panels
 from ipusim.views.debugger.session import Session
 from ipusim.views.debugger.traps import Expression
+from ipusim.views.spelling import printable
 
 PROMPT = "(ipusim) "
 _MOST_REMEMBERED = 500  # lines, for a picture
@@ -57,12 +58,17 @@ class Desk:
         self.depth = 0
 
     def say(self, *lines: Text | str, style: str = "") -> None:
-        texts = [Text(printable(line), style) if isinstance(line, str) else line for line in lines]
+        texts: list[Text] = []
+        for line in lines:
+            if isinstance(line, Text):
+                texts.append(line)
+            else:
+                texts += (Text(printable(part), style) for part in line.split("\n"))
         self._show(texts)
 
     def _show(self, parts: Iterable[Text | Panels]) -> None:
         shown = list(parts)
-        self.screen.extend([self.typed] * bool(self.typed) + shown)
+        self.screen.extend([self.typed, *shown] if self.typed else shown)
         self.typed = Text()
         draw(self.console, shown)
 

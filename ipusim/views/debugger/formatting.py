@@ -14,9 +14,10 @@ from ipusim.vertex.elements import Array
 from ipusim.vertex.layouts import Extent
 from ipusim.vertex.state import Decoded
 from ipusim.views.debugger.expressions.arithmetic import FLOAT, HALF, Number
-from ipusim.views.debugger.expressions.names import Names
+from ipusim.views.debugger.expressions.names import Expectation, Names
 from ipusim.views.debugger.expressions.places import Place, Record, Result, Rows, placed
 from ipusim.views.debugger.layout import ADDRESS, UNDEFINED, WRONG, aligned
+from ipusim.views.spelling import masked_digits
 from ipusim.views.verdict import counted
 
 FORMATS = {
@@ -41,25 +42,31 @@ def element_text(element: Any, undefined: int, letter: str = "") -> Text:
     if undefined:
         if undefined == (1 << 8 * size) - 1 and letter not in ("x", "z", "t"):
             return Text("undefined", UNDEFINED)
-        return Text(_masked(bits, undefined, size, letter), UNDEFINED)
+        if letter == "t":
+            return Text(masked_digits(bits, undefined, 8 * size, "b"), UNDEFINED)
+        return Text(f"0x{masked_digits(bits, undefined, 2 * size)}", UNDEFINED)
     if element.dtype.kind == "f" and letter in ("", "f", "h"):
         return Text(str(element))
-    signed = bits - (bits >> 8 * size - 1 << 8 * size)
-    if element.dtype.kind == "f" and letter in "du" and math.isfinite(element):
+    if not letter:
+        return Text(str(int(element)))
+    signed = int.from_bytes(element.tobytes(), "little", signed=True)
+    if element.dtype.kind == "f" and letter in ("d", "u") and math.isfinite(element):
         bits = signed = int(element)
-    character = f"{bits & 0xFF} {chr(bits & 0xFF)!a}"
-    texts = {"d": signed, "u": bits, "x": hex(bits), "a": hex(bits), "c": character}
-    texts |= {"z": f"{bits:#0{2 + 2 * size}x}", "o": f"0{bits:o}", "t": f"{bits:b}"}
-    return Text(str(texts.get(letter, int(element) if not letter else signed)))
+    texts = {
+        "u": str(bits),
+        "x": hex(bits),
+        "a": hex(bits),
+        "z": f"{bits:#0{2 + 2 * size}x}",
+        "o": f"0{bits:o}",
+        "t": f"{bits:b}",
+        "c": f"{bits & 0xFF} {chr(bits & 0xFF)!a}",
+    }
+    return Text(texts.get(letter, str(signed)))
 
 
-def _masked(bits: int, undefined: int, size: int, letter: str) -> str:
-    prefix, width = ("", 1) if letter == "t" else ("0x", 4)
-    digits = (
-        "?" if undefined >> low & (1 << width) - 1 else f"{bits >> low & (1 << width) - 1:x}"
-        for low in reversed(range(0, 8 * size, width))
-    )
-    return prefix + "".join(digits)
+def brief(cell: Text) -> Text:
+    """An element in a grid, where "undefined" would take too much room."""
+    return Text("?", UNDEFINED) if cell.plain == "undefined" else cell
 
 
 def in_format(place: Place, letter: str) -> Place:
@@ -122,29 +129,34 @@ class Formatter:
         elif place.loose and not self.letter:
             readings = (inline(place.viewed(dtype)) for dtype in (FLOAT, HALF))
             text.append("  (float {}, halves {})".format(*readings), "dim")
-        elif self.letter in "adxu" and place.dtype.kind != "f" and place.dtype.itemsize == 4:
-            buffer = self.names.buffer_at(place.start) if place.in_memory else None
-            is_data = buffer is not None and buffer is not self.names.loaded.placed.state
-            sure = self.letter == "a"
-            if (sure or not is_data) and (meaning := self.names.describe(bits, sure=sure)):
-                text.append(" ").append(f"<{meaning}>", ADDRESS)
-        expected, wrong = self.names.expectation(place) or (None, None)
-        if expected is not None and wrong is not None and wrong.any():
-            text.append("  ").append(
-                f"(expected {inline(Place.holding(expected[0]), self.letter)})", WRONG
-            )
+        elif meaning := self._pointed_to(place, bits):
+            text.append(" ").append(f"<{meaning}>", ADDRESS)
+        expectation = self.names.expectation(place)
+        if expectation and expectation.wrong.any():
+            expected = inline(Place.holding(expectation.values[0]), self.letter)
+            text.append("  ").append(f"(expected {expected})", WRONG)
         return text
+
+    def _pointed_to(self, place: Place, bits: int) -> str | None:
+        """An element of a buffer is data, and is taken for an address only if `/a` says so."""
+        if place.dtype.kind == "f" or place.dtype.itemsize != 4:
+            return None
+        if self.letter == "a":
+            return self.names.describe(bits, sure=True)
+        is_data = place.in_memory and self.names.addresses.buffer_at(place.start)
+        may_be_address = self.letter in ("", "d", "u", "x") and not is_data
+        return self.names.describe(bits) if may_be_address else None
 
     def _array(self, place: Place) -> list[Text]:
         place = in_format(place, self.letter)
         expectation, size = self.names.expectation(place), math.prod(place.shape)
-        differing = int(expectation[1].sum()) if expectation else 0
+        differing = int(expectation.wrong.sum()) if expectation else 0
         is_short = len(place.shape) == 1 and size <= min(_ON_ONE_LINE, self.limit)
         lines = [
             inline(place, self.letter) if is_short else Text.assemble((type_name(place), "dim"))
         ]
         if is_short and expectation and differing:
-            expected = inline(Place.holding(expectation[0]), self.letter)
+            expected = inline(Place.holding(expectation.values), self.letter)
             lines[0].append("  ").append(f"(expected {expected})", WRONG)
         elif expectation:
             note = f"{differing:,} unlike the expected result" if differing else "as expected"
@@ -153,19 +165,20 @@ class Formatter:
             lines += self._grid(place, expectation)
         return lines
 
-    def _grid(self, place: Place, expectation: tuple[Array, Array] | None) -> list[Text]:
+    def _grid(self, place: Place, expectation: Expectation | None) -> list[Text]:
         """A line for each row or part of one, over what is expected where that differs."""
         values, masks = (array.ravel() for array in place.read())
         cells = _cells(values[: self.limit], masks[: self.limit], self.letter)
-        cells = [Text("?", UNDEFINED) if cell.plain == "undefined" else cell for cell in cells]
+        cells = [brief(cell) for cell in cells]
         wanted: dict[int, Text] = {}
         if expectation:
-            for n in np.flatnonzero(expectation[1][: self.limit]).tolist():
-                wanted[n] = element_text(expectation[0][n], 0, self.letter)
+            for n in np.flatnonzero(expectation.wrong[: self.limit]).tolist():
+                wanted[n] = element_text(expectation.values[n], 0, self.letter)
                 cells[n].stylize(WRONG)
         widest = max(cell.cell_len for cell in (*cells, *wanted.values())) + 2
         margin = max(len(str(list(place.shape))), len("expected")) + 2
-        columns = 1 << max((self.width - margin) // widest, 1).bit_length() - 1
+        fitting = max((self.width - margin) // widest, 1)
+        columns = 2 ** int(math.log2(fitting))  # so that lines start at round indices
         rows: list[list[Text]] = []
         for part in _lines(len(cells), place.shape[-1], columns):
             index = ", ".join(map(str, np.unravel_index(part.start, place.shape)))
@@ -209,7 +222,8 @@ class Formatter:
             return self.lines(self.names.field(Record(expected=False), name))
         shown = decoded[: self.limit]
         vectors = (Text.assemble(f"[{n}] ", *self._field(name, e)) for n, e in enumerate(shown))
-        more = [Text(f"and {len(decoded) - len(shown):,} more")] * (len(decoded) > len(shown))
+        hidden = len(decoded) - len(shown)
+        more = [Text(f"and {hidden:,} more")] if hidden else []
         return [Text(counted(len(decoded), "vector")), *vectors, *more]
 
     def _expected(self) -> list[Text]:

@@ -14,9 +14,9 @@ from ipusim.verify.scenario import Scenario
 from ipusim.views.debugger.commands import data, frames, general, info, memory, running, stopping
 from ipusim.views.debugger.commands.table import COMMANDS
 from ipusim.views.debugger.desk import PROMPT, Desk, draw
-from ipusim.views.debugger.layout import printable
 from ipusim.views.debugger.session import Session
 from ipusim.views.run import heading
+from ipusim.views.spelling import printable
 
 TOPICS = (running, stopping, data, memory, frames, info, general)  # importing them fills the tables
 LONGEST_LINE = 4096
@@ -31,7 +31,7 @@ class Interpreter:
 
     def greet(self) -> None:
         scenario = self.desk.session.loaded.scenario
-        self.desk.say(heading(scenario.name, scenario.case))
+        self.desk.say(heading(printable(scenario.name), scenario.case))
         self.desk.show_frame()
 
     def execute(self, line: str, *, typed: bool = False) -> None:

@@ -68,8 +68,3 @@ def legible(line: Text, console: Console) -> Text:
     line = line.copy()
     line.plain = line.plain.translate(_IN_ASCII)
     return line
-
-
-def printable(text: str) -> str:
-    """Without the characters that would drive a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text.expandtabs())

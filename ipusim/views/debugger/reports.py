@@ -10,10 +10,11 @@ from ipusim.verify.scenario import Verdict
 from ipusim.views.console import make_console
 from ipusim.views.debugger.expressions.places import Place
 from ipusim.views.debugger.formatting import Formatter, inline
-from ipusim.views.debugger.layout import ADDRESS, printable
+from ipusim.views.debugger.layout import ADDRESS
 from ipusim.views.debugger.panels import source
 from ipusim.views.debugger.session import Session
 from ipusim.views.debugger.traps import Breakpoint, Hit, Watchpoint
+from ipusim.views.spelling import printable
 from ipusim.views.verdict import counted, print_verdict
 
 _HEADLINE = "bold"
@@ -51,7 +52,7 @@ def stop(session: Session, formatter: Formatter) -> Iterator[Text]:
 
 
 def problem(session: Session, problem: TileFault | Finding) -> list[Text]:
-    headline, *rest = _with_short_paths(session, str(problem)).split("\n")
+    headline, *rest = _with_short_paths(session, str(problem))
     style = "bold red" if isinstance(problem, TileFault) else "bold yellow"
     return [Text(headline, style), *map(Text, rest)]
 
@@ -59,14 +60,15 @@ def problem(session: Session, problem: TileFault | Finding) -> list[Text]:
 def verdict_lines(session: Session, verdict: Verdict) -> list[Text]:
     page = io.StringIO()
     print_verdict(make_console(page, width=100, color_system=None), verdict)
-    lines = [line.rstrip() for line in _with_short_paths(session, page.getvalue()).splitlines()]
+    lines = [line.rstrip() for line in _with_short_paths(session, page.getvalue())]
     return [Text(line, "bold red" if line.startswith("mismatch") else "") for line in lines]
 
 
-def _with_short_paths(session: Session, report: str) -> str:
+def _with_short_paths(session: Session, report: str) -> list[str]:
+    """The lines of a report."""
     for path in sorted(session.code.files, key=len, reverse=True):
         report = report.replace(f" {path}:", f" {session.code.files[path]}:")
-    return printable(report)
+    return [printable(line) for line in report.splitlines()]
 
 
 def _ending(session: Session) -> Iterator[Text]:

@@ -15,12 +15,13 @@ import numpy as np
 from ipusim.assembler.program import Program
 from ipusim.assembler.source import Location
 from ipusim.isa.arch import WORKERS
-from ipusim.isa.encoding import decode, encode
-from ipusim.isa.forms import BUNDLE_BIT, Instruction
+from ipusim.isa.encoding import encode
+from ipusim.isa.forms import Instruction
 from ipusim.isa.syntax import FNOP, NOP
 from ipusim.tile.results import Result, Tally
 from ipusim.tile.state import CONTEXTS, SUPERVISOR
 from ipusim.views.labels import Labels
+from ipusim.views.sources import instructions_at
 
 Key = TypeVar("Key", bound=Hashable)
 Line = tuple[str, int]  # a file, and a line of it
@@ -158,7 +159,7 @@ def pipes(groups: Sequence[Group]) -> Pipes:
 
 def _groups(program: Program, entry: str, tally: Tally) -> Iterator[Group]:
     indices = np.flatnonzero(tally.issues.any(axis=0)).tolist()
-    code = {index: _instructions(program, program.arch.base + 4 * index) for index in indices}
+    code = {index: instructions_at(program, program.arch.base + 4 * index) for index in indices}
     calls = (i for group in code.values() for i in group if i.form.mnemonic == "call")
     labels = Labels(program, [program.symbols[entry], *(4 * call.operands[-1] for call in calls)])
     for index, instructions in code.items():
@@ -176,11 +177,3 @@ def _groups(program: Program, entry: str, tally: Tally) -> Iterator[Group]:
             cost,
             int(tally.taken[:, index].sum()),
         )
-
-
-def _instructions(program: Program, address: int) -> tuple[Instruction, ...]:
-    if address >= program.code_end:
-        return ()
-    image = program.read(address, min(8, program.code_end - address) & -4)
-    words = np.frombuffer(image, "<u4").tolist()
-    return tuple(filter(None, map(decode, words if words[0] & BUNDLE_BIT else words[:1])))

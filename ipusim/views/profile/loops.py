@@ -6,12 +6,11 @@ from typing import Literal
 
 import attrs
 
+from ipusim.assembler.instructions.repeats import BUNDLE_SIZE
 from ipusim.isa.arch import WORKERS
 from ipusim.tile.state import SUPERVISOR
 from ipusim.views.profile.costs import Group, Profile, total
 from ipusim.views.profile.traffic import bytes_moved
-
-_BUNDLE_SIZE = 8
 
 
 @attrs.frozen
@@ -92,7 +91,7 @@ def _target(group: Group) -> int | None:
         return None
     instruction = group.instructions[0]
     if group.mnemonic == "rpt":
-        return group.end + _BUNDLE_SIZE * (instruction.operands[-1] + 1)
+        return group.end + BUNDLE_SIZE * (instruction.operands[-1] + 1)
     return 4 * instruction.operands[-1] if instruction.form.operands[-1].kind == "t" else None
 
 

@@ -16,7 +16,8 @@ from ipusim.views.profile.loops import Loop, find_loops
 from ipusim.views.profile.source import heat, known_text, print_source, share, short_path
 from ipusim.views.profile.traffic import LOAD_LIMIT, STORE_LIMIT
 from ipusim.views.run import heading
-from ipusim.views.trace.rows import short_name
+from ipusim.views.sources import statement
+from ipusim.views.spelling import printable, short_name
 from ipusim.views.verdict import counted
 
 _BAR_WIDTH = 20
@@ -31,7 +32,7 @@ def print_profile(
     console: Console, scenario: Scenario, profile: Profile, least_share: float = 0
 ) -> None:
     result = profile.result
-    console.print(heading(scenario.name, scenario.case))
+    console.print(heading(printable(scenario.name), scenario.case))
     console.print(f"{counted(result.cycles, 'cycle')}, {counted(result.issues, 'issue')}\n")
     print_source(console, profile, least_share)
     _print_labels(console, profile, scenario.case)
@@ -146,7 +147,7 @@ def _print_stalls(console: Console, profile: Profile) -> None:
     table.add_row("waiting at sync", f"{profile.sync_stalls:,}")
     table.add_row("operands and branches", f"{profile.busy.stalls - profile.sync_stalls:,}")
     for location, cost in places[:_MOST_STALLS]:
-        text = " ".join(location.text.partition("//")[0].split())
+        text = printable(statement(location))
         table.add_row(Text("  ") + _place(location), f"{cost.stalls:,}", text)
     if profile.busy.stalls:
         _print(console, table)

@@ -13,6 +13,7 @@ from ipusim.files import bundled
 from ipusim.views.bars import bar
 from ipusim.views.profile.costs import Cost, Line, Profile
 from ipusim.views.sources import bundled_text, file_lines, spell
+from ipusim.views.spelling import printable
 
 _HEAT_WIDTH = 8
 _GAP_FILLED = 3  # lines that cost nothing, between two that do
@@ -24,8 +25,8 @@ def short_path(file: str) -> str:
     """Relative to the current folder or to ipusim's own, if it lies in either."""
     for folder in (Path.cwd(), bundled("asm").parent):
         if Path(file).is_relative_to(folder):
-            return str(Path(file).relative_to(folder))
-    return file
+            return printable(str(Path(file).relative_to(folder)))
+    return printable(file)
 
 
 def heat(cycles: int, hottest: int, width: int = _HEAT_WIDTH) -> Text:
@@ -122,7 +123,7 @@ def _excerpts(
             gap = range(last + 1, number)
             shown += gap if len(gap) <= _GAP_FILLED and all(n in texts for n in gap) else [None]
             shown.append(number)
-        yield file, [(n, _printable(texts[n]) if n else "") for n in shown]
+        yield file, [(n, printable(texts[n].expandtabs(4)) if n else "") for n in shown]
 
 
 def _expansions(profile: Profile) -> dict[Line, str]:
@@ -134,10 +135,6 @@ def _expansions(profile: Profile) -> dict[Line, str]:
             texts = tuple(spell(profile.program, group.address + 4 * n, i) for n, i in words)
             became[group.line].add(bundled_text(texts))
     return {line: texts.pop() for line, texts in became.items() if len(texts) == 1}
-
-
-def _printable(line: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in line.expandtabs(4))
 
 
 def _is_comment(line: str) -> bool:

@@ -13,6 +13,7 @@ from ipusim.tile.reports import context_name
 from ipusim.tile.state import CONTEXTS
 from ipusim.verify.scenario import Loaded
 from ipusim.views.run import heading
+from ipusim.views.spelling import printable
 from ipusim.views.trace.rows import VERSION, Fold, Note, Row, Step
 
 Event = dict[str, Any]
@@ -23,9 +24,14 @@ def chrome_lines(loaded: Loaded, rows: Iterable[Row]) -> Iterator[str]:
     title = heading(loaded.scenario.name, loaded.case).plain
     yield f'{{"otherData": {json.dumps(about)}, "traceEvents": ['
     for event in _events(rows):
-        yield f"{json.dumps({'pid': 1, **event})},"
-    yield json.dumps({"pid": 1, "ph": "M", "name": "process_name", "args": {"name": title}})
+        yield f"{_json(event)},"
+    yield _json({"ph": "M", "name": "process_name", "args": {"name": printable(title)}})
     yield "]}"
+
+
+def _json(event: Event) -> str:
+    """Accents are written as they are, since Perfetto shows an escape of one as the escape."""
+    return printable(json.dumps({"pid": 1, **event}, ensure_ascii=False))
 
 
 def _events(rows: Iterable[Row]) -> Iterator[Event]:

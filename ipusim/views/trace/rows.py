@@ -5,7 +5,6 @@ from typing import Literal
 
 import attrs
 
-from ipusim.tile.state import SUPERVISOR
 from ipusim.views.sources import bundled_text
 
 VERSION = 1  # of the text form and of the trace events
@@ -84,7 +83,3 @@ class Vertex:
 
 
 Row = Step | Fold | Note
-
-
-def short_name(context: int | None) -> str:
-    return "" if context is None else "sup" if context == SUPERVISOR else f"w{context}"

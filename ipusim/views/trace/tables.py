@@ -14,7 +14,8 @@ from rich.text import Text
 from ipusim.isa.arch import WORKERS
 from ipusim.tile.reports import context_name
 from ipusim.tile.state import SUPERVISOR
-from ipusim.views.trace.rows import Code, Fold, Note, Row, Step, short_name
+from ipusim.views.spelling import printable, short_name
+from ipusim.views.trace.rows import Code, Fold, Note, Row, Step
 
 Cells = Sequence[str | Text]
 
@@ -91,7 +92,7 @@ def _cell(row: Step | Fold, width: int) -> Text:
 def _print_line(console: Console, row: Row) -> None:
     """A row that is not set in columns."""
     if isinstance(row, Note):
-        text = Text(row.text, _NOTE_STYLES.get(row.kind, "italic"))
+        text = Text(printable(row.text), _NOTE_STYLES.get(row.kind, "italic"))
     else:
         text = Text.assemble((f"{row.code.line} ", "dim"), row.code.text)
     margin = f"{row.cycle:>{_CYCLE_WIDTH}} "

@@ -3,10 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from ipusim.verify.scenario import Loaded
-from ipusim.views.trace.rows import VERSION, Fold, Note, Row, short_name
+from ipusim.views.spelling import printable, short_name
+from ipusim.views.trace.rows import VERSION, Fold, Note, Row
 
 
 def text_lines(loaded: Loaded, rows: Iterable[Row]) -> Iterator[str]:
+    return map(printable, _lines(loaded, rows))
+
+
+def _lines(loaded: Loaded, rows: Iterable[Row]) -> Iterator[str]:
     yield f"# ipusim trace, version {VERSION}"
     case = loaded.case
     sizes = "".join(f", {name}={size}" for name, size in case.sizes.items())

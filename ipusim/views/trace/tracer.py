@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import attrs
 
+from ipusim.assembler.instructions.repeats import BUNDLE_SIZE
 from ipusim.isa.arch import WORKERS
 from ipusim.tile import events
 from ipusim.tile.contexts import Context
@@ -16,10 +17,10 @@ from ipusim.tile.reports import TileFault
 from ipusim.tile.state import CONTEXTS, SUPERVISOR
 from ipusim.verify.scenario import Scenario, Verdict
 from ipusim.views.labels import Labels
-from ipusim.views.trace.rows import Fold, Note, Row, Step, Vertex, short_name
+from ipusim.views.spelling import short_name
+from ipusim.views.trace.rows import Fold, Note, Row, Step, Vertex
 from ipusim.views.trace.wording import Wording
 
-_BUNDLE_SIZE = 8
 _FEWEST_FOLDED = 2
 _LONGEST_SKIP = 1 << 20  # cycles, which bounds the launches that wait to be written
 
@@ -169,4 +170,4 @@ class Tracer:
 def _cycles_to_last_pass(context: Context) -> int:
     """At least this many: a bundle takes one of the worker's slots, or more."""
     passes, first, end = context.repeat
-    return WORKERS * ((passes - 2) * (end - first) + end - context.pc) // _BUNDLE_SIZE
+    return WORKERS * ((passes - 2) * (end - first) + end - context.pc) // BUNDLE_SIZE

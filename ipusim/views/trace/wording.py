@@ -1,6 +1,5 @@
 """Events in the user's terms: the source's register names, buffers' elements, and typed values."""
 
-import bisect
 import functools
 import itertools
 import re
@@ -13,11 +12,12 @@ import numpy as np
 from ipusim.isa.encoding import destinations
 from ipusim.isa.forms import Instruction
 from ipusim.tile.events import Access, Issue, RegisterWrite
-from ipusim.tile.memory import Buffer
 from ipusim.verify.scenario import Loaded
 from ipusim.vertex.layouts import Extent
+from ipusim.views.addresses import Addresses
 from ipusim.views.labels import Labels
 from ipusim.views.sources import names_written, spell
+from ipusim.views.spelling import masked_digits, printable
 from ipusim.views.trace.rows import Code
 
 DType = np.dtype[Any]
@@ -37,12 +37,10 @@ _OVERSHOOT = 256  # how far past the last buffer a number still looks like a poi
 
 class Wording:
     def __init__(self, loaded: Loaded) -> None:
-        tile = loaded.tile
-        self._tile, self._program, self._state = tile, tile.program, loaded.placed
-        self._labels = Labels(tile.program)
-        self._buffers = sorted((b for b in tile.buffers if b.size), key=lambda b: b.address)
-        self._starts = [buffer.address for buffer in self._buffers]
-        self._describe = functools.lru_cache(4096)(self._name_address)
+        tile, addresses = loaded.tile, Addresses(loaded)
+        self._tile, self._program, self._labels = tile, tile.program, Labels(tile.program)
+        self._buffer_at = addresses.buffer_at
+        self._describe = functools.lru_cache(4096)(addresses.describe)
         top = max((buffer.address + buffer.size for buffer in tile.buffers), default=0)
         self._in_use = range(tile.program.arch.base, top + _OVERSHOOT)
         self._group = functools.lru_cache(4096)(self._read_group)
@@ -91,8 +89,10 @@ class Wording:
         names = [names_written(program, word) for word in words]
         texts = tuple(spell(program, *pair) for pair in zip(words, instructions, strict=True))
         location = program.source[address].location if address in program.source else None
-        place = (PurePath(location.file).name, location.line) if location else (hex(address), 0)
-        return Code(*place, self._labels.over(address), texts), names
+        file = printable(PurePath(location.file).name) if location else hex(address)
+        return Code(
+            file, location.line if location else 0, self._labels.over(address), texts
+        ), names
 
     def _result_type(self, instruction: Instruction, issue: Issue) -> DType | None:
         """Arithmetic says what it makes. A load makes what its buffers hold, if they agree."""
@@ -122,19 +122,6 @@ class Wording:
         signed = value - (value >> 31 << 32)
         return str(signed) if abs(signed) < _LARGEST_DECIMAL else _hexadecimal(value, 0)
 
-    def _buffer_at(self, address: int) -> Buffer | None:
-        position = bisect.bisect(self._starts, address)
-        buffer = self._buffers[position - 1] if position else None
-        inside = buffer and address < buffer.address + buffer.size
-        return buffer if inside and buffer is not self._state.state else None
-
-    def _name_address(self, address: int) -> str:
-        for slot in self._state.struct.slots.values():
-            offset = address - self._state.state.address - slot.offset
-            if 0 <= offset < slot.size:
-                return f"state.{slot.name}" + f"+{offset}" * bool(offset)
-        return self._tile.describe(address)
-
 
 @functools.lru_cache(maxsize=4096)
 def _destinations(instruction: Instruction) -> list[tuple[str, list[str]]]:
@@ -156,10 +143,7 @@ def _typed(data: bytes, undefined: bytes, dtype: DType) -> Iterator[str]:
 
 
 def _hexadecimal(value: int, undefined: int) -> str:
-    if undefined == 0xFFFFFFFF:
-        return "?"
-    pairs = zip(f"{value:08x}", f"{undefined:08x}", strict=True)
-    return "0x" + "".join(digit if mask == "0" else "?" for digit, mask in pairs)
+    return "?" if undefined == 0xFFFFFFFF else f"0x{masked_digits(value, undefined, 8)}"
 
 
 def _span(numbers: list[int]) -> str:

@@ -70,7 +70,9 @@ def test_a_mistyped_command_is_named_and_the_next_is_carried_out():
 
 
 def test_piped_output_is_plain_and_the_last_line_needs_no_newline():
-    output = piped(b"\xef\xbb\xbfstep\r\n\r\n# caf\xe9\r\ncontinue\r\nprint total", "sum")
+    output = piped(
+        b"\xef\xbb\xbfstep\r\n\r\n# caf\xe9\r\nlist 1,40\r\ncontinue\r\nprint total", "sum"
+    )
     assert "523776" in output.splitlines()[-1]
     assert "error" not in output
     assert "\x1b" not in output

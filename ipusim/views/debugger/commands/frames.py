@@ -9,9 +9,10 @@ from ipusim.tile.state import CONTEXTS, SUPERVISOR
 from ipusim.views.debugger.code import Frame
 from ipusim.views.debugger.commands.table import COMMANDS, INFO
 from ipusim.views.debugger.desk import Desk
-from ipusim.views.debugger.layout import HERE, aligned, printable
+from ipusim.views.debugger.layout import HERE, aligned
 from ipusim.views.debugger.linespec import file_and_line, spot
 from ipusim.views.debugger.panels import contexts, source
+from ipusim.views.spelling import printable
 
 _LISTED = 10  # lines
 _MOST_DISASSEMBLED = 2000  # words

@@ -13,9 +13,10 @@ from ipusim.views.debugger.expressions.arithmetic import Number
 from ipusim.views.debugger.expressions.parser import Node, parse
 from ipusim.views.debugger.expressions.places import Place, Record, Result, placed
 from ipusim.views.debugger.formatting import inline, type_name
-from ipusim.views.debugger.layout import ADDRESS, aligned, printable
+from ipusim.views.debugger.layout import ADDRESS, aligned
 from ipusim.views.debugger.panels.registers import accumulator_rows
 from ipusim.views.debugger.usage import Usage, usages
+from ipusim.views.spelling import printable
 
 
 def _register_row(desk: Desk, name: str, known_as: str, value: Result) -> list[Text]:

@@ -11,10 +11,11 @@ from ipusim.views.debugger.commands.frames import context_number
 from ipusim.views.debugger.commands.table import COMMANDS, INFO
 from ipusim.views.debugger.desk import Desk
 from ipusim.views.debugger.expressions.places import Place, Record, Rows
-from ipusim.views.debugger.layout import aligned, printable
+from ipusim.views.debugger.layout import aligned
 from ipusim.views.debugger.linespec import spot
 from ipusim.views.debugger.session import given
 from ipusim.views.debugger.traps import Breakpoint, Expression, Trap, WatchKind, Watchpoint
+from ipusim.views.spelling import printable
 from ipusim.views.verdict import counted
 
 _CLAUSES = "[worker N] [if CONDITION]"

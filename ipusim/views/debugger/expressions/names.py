@@ -1,6 +1,5 @@
 """What the names in an expression stand for."""
 
-import bisect
 import math
 
 import attrs
@@ -14,6 +13,7 @@ from ipusim.tile.state import STORED_CSRS, SUPERVISOR, return_address
 from ipusim.verify.compare import Expected
 from ipusim.verify.scenario import Loaded
 from ipusim.vertex.elements import Array
+from ipusim.views.addresses import Addresses
 from ipusim.views.debugger.code import Code
 from ipusim.views.debugger.expressions import places
 from ipusim.views.debugger.expressions.arithmetic import INT32, UINT32, DType, Number
@@ -23,6 +23,14 @@ _BUILT_IN = ("pc", "cycle", "issues", "worker", "AACC")
 _NEAR = 256  # bytes from a buffer, within which a number is taken for an address
 
 
+@attrs.frozen(eq=False)
+class Expectation:
+    """What the reference expects of the elements of a place, and which of them differ now."""
+
+    values: Array
+    wrong: Array
+
+
 class Names:
     """The buffers, fields and labels of a run, and the values that the user has kept."""
 
@@ -30,7 +38,7 @@ class Names:
         self.loaded, self.code, self.memory = loaded, code, Memory(loaded.tile)
         self.printed: list[Result] = []
         self.variables: dict[str, Result] = {}
-        self._buffers = sorted((b for b in loaded.tile.buffers if b.size), key=lambda b: b.address)
+        self.addresses = Addresses(loaded)
 
     def dollar(self, name: str, context: Context, address: int) -> Result:
         """`$name`, in a context, with the names that are in force at an address."""
@@ -113,44 +121,31 @@ class Names:
 
     # Addresses
 
-    def buffer_at(self, address: int) -> Buffer | None:
-        index = bisect.bisect(self._buffers, address, key=lambda buffer: buffer.address)
-        buffer = self._buffers[index - 1] if index else None
-        return buffer if buffer and address < buffer.address + buffer.size else None
-
     def element_type(self, address: int) -> tuple[DType, range]:
         """What an address with no type is taken to point to, and where else the same holds."""
-        buffer = self.buffer_at(address)
-        if buffer:
-            is_state = buffer is self.loaded.placed.state
-            return INT32 if is_state else buffer.dtype, _extent(buffer)
-        below = [_extent(b).stop for b in self._buffers if b.address < address]
-        above = [b.address for b in self._buffers if b.address > address]
+        if buffer := self.addresses.buffer_at(address):
+            return buffer.dtype, _extent(buffer)
+        below = [_extent(b).stop for b in self.addresses.buffers if b.address < address]
+        above = [b.address for b in self.addresses.buffers if b.address > address]
         return INT32, range(max(below, default=0), min(above, default=(1 << 32) - 1))
 
     def describe(self, address: int, *, sure: bool = False) -> str | None:
         """`baseT[3, 2]` or `loop+8`. Unless it is `sure` to be an address, only if it looks it."""
-        program, placed = self.code.program, self.loaded.placed
+        program = self.code.program
         if not program.arch.base <= address < program.arch.end:
             return "outside memory" if sure else None
         if address == return_address(program.arch):
             return "the vertex's caller"
         if label := self.code.label(address):
             return label
-        if address in _extent(placed.state):
-            offset = address - placed.state.address
-            slots = placed.struct.slots.values()
-            inside = [s.name for s in slots if s.offset == offset]
-            return (
-                f"state.{inside[0]}" if inside and offset else f"state+{offset}".removesuffix("+0")
-            )
-        text = self.loaded.tile.describe(address)
+        if address == self.loaded.placed.state.address:
+            return "state"
+        text = self.addresses.describe(address)
         distance = text.partition(" ")[0]
         return text if sure or not distance.isdecimal() or int(distance) <= _NEAR else None
 
-    def expectation(self, place: Place) -> tuple[Array, Array] | None:
-        """What the reference expects of the elements of a place, and which of them differ now."""
-        buffer = self.buffer_at(place.start) if place.in_memory else None
+    def expectation(self, place: Place) -> Expectation | None:
+        buffer = self.addresses.buffer_at(place.start) if place.in_memory else None
         expected: Expected | None = self.loaded.case.expected.get(buffer.name) if buffer else None
         if not buffer or not expected or buffer.dtype != place.dtype:
             return None
@@ -158,14 +153,14 @@ class Names:
         part = slice(first, first + math.prod(place.shape))
         if spare or part.stop > expected.value.size:
             return None
-        return expected.value.ravel()[part], expected.wrong(buffer.read()).ravel()[part]
+        wrong = expected.wrong(buffer.read())
+        return Expectation(expected.value.ravel()[part], wrong.ravel()[part])
 
     def _earlier(self, name: str) -> Result:
         """`$` is the last value printed, `$$2` two before that, and `$2` the second of all."""
         count, digits = len(self.printed), name.lstrip("$")[:20]
-        back = int(digits or 1) if name.startswith("$") else 0
-        number = int(digits or 0) if not name.startswith("$") else 0
-        index = number or count - back
+        is_relative = name.startswith("$")
+        index = count - int(digits or 1) if is_relative else int(digits or 0) or count
         if not 1 <= index <= count:
             raise UsageError(f"there is no value ${name} yet: {count} have been printed")
         return self.printed[index - 1]

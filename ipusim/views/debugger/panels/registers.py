@@ -9,8 +9,8 @@ from ipusim.tile.state import POPULATED, SUPERVISOR
 from ipusim.views.debugger.expressions import places
 from ipusim.views.debugger.expressions.arithmetic import HALF
 from ipusim.views.debugger.expressions.places import Place
-from ipusim.views.debugger.formatting import element_text, inline
-from ipusim.views.debugger.layout import ADDRESS, CHANGED, UNDEFINED, aligned
+from ipusim.views.debugger.formatting import brief, element_text, inline
+from ipusim.views.debugger.layout import ADDRESS, CHANGED, aligned
 from ipusim.views.debugger.session import Session
 from ipusim.views.debugger.usage import Usage, usages
 from ipusim.views.verdict import counted
@@ -78,8 +78,8 @@ def accumulator_rows(session: Session) -> list[Text]:
         return []
     cells, size = _accumulator_cells(session), _ACCUMULATORS_A_ROW
     starts = range(0, len(cells), size)
-    brief = [Text("?", UNDEFINED) if cell.plain == "undefined" else cell for cell in cells]
-    in_full = dict(zip(starts, aligned([brief[n : n + size] for n in starts], gap=1), strict=True))
+    grid = aligned([[brief(cell) for cell in cells[n : n + size]] for n in starts], gap=1)
+    in_full = dict(zip(starts, grid, strict=True))
 
     def only_value(start: int) -> str | int:
         texts = {cell.plain for cell in cells[start : start + size]}

@@ -6,10 +6,12 @@ import re
 from rich.text import Text
 
 from ipusim.assembler.source import Location
+from ipusim.views import sources
 from ipusim.views.debugger.code import Code, Frame, macro_chain
-from ipusim.views.debugger.layout import HERE, aligned, cropped, printable, widest
+from ipusim.views.debugger.layout import HERE, aligned, cropped, widest
 from ipusim.views.debugger.session import Session
 from ipusim.views.debugger.traps import Breakpoint
+from ipusim.views.spelling import printable
 
 _AROUND = 2  # lines on either side of the current one
 _WORDS_AROUND = 64  # that are searched for the code of those lines
@@ -21,12 +23,11 @@ _SYNTAX = {
     r"\\\w+": "yellow",
     r"^\s*[.#]\w+|^\s*[\w.\\@()]+:": "blue",
 }
-_COMMENT = re.compile(r"//.*|/\*.*?(\*/|$)")
 
 
 def highlighted(source: str) -> Text:
     text = Text(printable(source[:_LONGEST_LINE].rstrip()))
-    comments = [match.span() for match in _COMMENT.finditer(text.plain)]
+    comments = [match.span() for match in sources.COMMENT.finditer(text.plain)]
     for pattern, style in _SYNTAX.items():
         for match in re.finditer(pattern, text.plain):
             if not any(start <= match.start() < end for start, end in comments):
@@ -37,8 +38,7 @@ def highlighted(source: str) -> Text:
 
 
 def statement(location: Location) -> Text:
-    """A line without its indent, its comment or the padding within it."""
-    return highlighted(" ".join(_COMMENT.sub("", location.text).split()))
+    return highlighted(sources.statement(location))
 
 
 def numbered_lines(session: Session, file: str, numbers: range, here: set[int]) -> dict[int, Text]:
@@ -53,15 +53,16 @@ def numbered_lines(session: Session, file: str, numbers: range, here: set[int]) 
     }
     shown = [number for number in numbers if number in lines]
     digits = len(str(max(shown, default=0)))
-    return {
-        number: Text.assemble(
+    texts = {}
+    for number in shown:
+        texts[number] = Text.assemble(
             ("●" if number in marked else " ", "red"),
             ("▶" if number in here else " ", HERE),
             (f" {number:>{digits}}  ", HERE if number in here else "dim"),
             highlighted(lines[number]),
         )
-        for number in shown
-    }
+        texts[number].rstrip()
+    return texts
 
 
 def frame_title(code: Code, frame: Frame) -> str:
