@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from ipusim.verify.target import Request
 
 _SUPERVISOR = ("s", "sup", "supervisor")
-_NO_END = 1 << 62
 
 
 def _contexts(_: object, __: object, texts: Iterable[str]) -> frozenset[int]:
@@ -29,10 +28,12 @@ def _contexts(_: object, __: object, texts: Iterable[str]) -> frozenset[int]:
 
 
 def _cycles(_: object, __: object, text: str) -> range:
+    from ipusim.views.trace.tracer import NO_END
+
     first, colon, last = text.partition(":")
     if not colon:
         raise click.BadParameter(f"'{text}' is not a range, such as 100:200, 100: or :200")
-    cycles = range(integer(first or "0"), min(integer(last), _NO_END) if last else _NO_END)
+    cycles = range(integer(first or "0"), min(integer(last), NO_END) if last else NO_END)
     if cycles.start < 0 or not cycles:
         raise click.BadParameter(f"'{text}' holds no cycle: it must start at 0 or later, and rise")
     return cycles

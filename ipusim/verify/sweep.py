@@ -51,9 +51,7 @@ class Place:
     score: Score
     rank: int | None = None  # None if it failed
     ratio: float | None = None  # of its cycles to those of the first
-    unbeaten: bool = (
-        False  # no other is at least as good in both cycles and size, and better in one
-    )
+    unbeaten: bool = False  # no other is as good in both cycles and size, and better in one
 
 
 @attrs.frozen(eq=False)

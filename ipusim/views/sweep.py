@@ -57,7 +57,7 @@ def _table(sweep: Sweep, standings: list[list[Place]], width: int) -> Table:
         slowest = max(place.score.cycles or 0 for place in places)
         for place in places:
             values = [printable(value) for value in _values(place.score.setting)]
-            rank = f"{'* ' * place.unbeaten}{place.rank or 'failed'}"
+            rank = f"* {place.rank}" if place.unbeaten else str(place.rank or "failed")
             table.add_row(rank, *(values[n] for n in varied), *_figures(place, slowest, bar_width))
         table.add_section()
     return table

@@ -82,6 +82,52 @@ def test_a_loop_whose_last_step_lies_before_its_top_is_one_loop():
     assert (loop["line"], loop["trips"], loop["cycles"]) == (5, 6, 6 * 3 + 3)
 
 
+def test_a_jump_back_to_shared_code_that_returns_is_no_loop():
+    source = """.supervisor
+    shared: setzi $m1, 1
+            br $lr
+    kernel: bri shared
+    """
+    assert ipusim_json(*call(source, workers=1))["loops"] == []
+
+
+def test_a_supervisors_loop_leaves_out_the_workers_code_that_lies_within_it():
+    source = """.supervisor
+    kernel: setzi $m1, work
+            setzi $m2, 1
+    top:    runall $m1, $mzero, 0
+            bri wait
+    .worker
+    work:   exitz $mzero
+    .supervisor
+    wait:   sync 2
+            brnzdec $m2, top
+            br $lr
+    """
+    profile = ipusim_json(*call(source, workers=1))
+    own = [line for line in profile["lines"] if line["line"] in (4, 5, 9, 10)]
+    (loop,) = profile["loops"]
+    assert loop["cycles"] == sum(line["cycles"] + line["stalls"] for line in own)
+
+
+def test_loops_that_one_line_has_become_are_told_apart():
+    source = """.macro SPIN
+    setzi $m0, 2
+    1: brnzdec $m0, 1b
+    .endm
+    .macro BOTH
+    left: SPIN; br $lr
+    right: SPIN; br $lr
+    .endm
+    .worker
+    kernel: call $lr, left; call $lr, right; exitz $mzero
+    BOTH
+    """
+    text = ipusim(*call(source))
+    assert "kernel.S:3 from 11 in left" in text
+    assert "kernel.S:3 from 11 in right" in text
+
+
 def test_an_entry_or_a_callee_is_a_function_though_it_is_not_global():
     source = """.worker
     other:  exitz $mzero

@@ -1,4 +1,8 @@
-"""The program's code as a debugger sees it: lines, macro calls, functions and register names."""
+"""The program's code as a debugger sees it: lines, macro calls, functions and register names.
+
+Each word has a `Location`, whose parents are the macro calls that led to it. Turning that round
+gives, for every line, the addresses that it became: all that stepping and breakpoints need.
+"""
 
 import bisect
 import collections

@@ -32,6 +32,9 @@ class Display:
     letter: str
     expression: Expression
 
+    def __str__(self) -> str:
+        return f"/{self.letter} {self.expression.text}" if self.letter else self.expression.text
+
 
 @attrs.frozen
 class Examined:
@@ -115,8 +118,7 @@ class Desk:
             first, *rest = self.formatter(display.letter).lines(value)
         except UsageError as error:
             first, rest = Text(printable(f"<{error}>"), "dim"), []
-        letter = f"/{display.letter} " if display.letter else ""
-        self.say(Text.assemble(printable(f"{number}: {letter}{expression.text} = "), first), *rest)
+        self.say(Text.assemble(printable(f"{number}: {display} = "), first), *rest)
 
 
 def draw(console: Console, parts: Iterable[Text | Panels]) -> None:

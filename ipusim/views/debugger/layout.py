@@ -24,7 +24,7 @@ def aligned(
         for number, (cell, width) in enumerate(zip(row, widths, strict=False)):
             padding = " " * (width - cell.cell_len)
             before, after = (padding, "") if number in right else ("", padding)
-            line.append(before).append(cell).append(after + " " * gap * bool(width))
+            line.append(before).append(cell).append(after + " " * gap if width else "")
         line.rstrip()
         lines.append(line)
     return lines

@@ -1,4 +1,9 @@
-"""Stepping: each way of moving a context by bundles, lines or frames, forwards and backwards."""
+"""Stepping: each way of moving a context by bundles, lines or frames, forwards and backwards.
+
+Each is put as a goal for `Session`: a set of addresses, in the context that is followed, within a
+range of its count of issues. To leave a line is to reach any address that it did not become. The
+goal is then found like any breakpoint, at native speed, however long the line takes.
+"""
 
 from ipusim.assembler.source import Location
 from ipusim.errors import UsageError
@@ -121,7 +126,8 @@ class Motion:
         can_run = context.active or session.contexts[SUPERVISOR].active or session.run.finished
         if not can_run:
             raise UsageError(f"{context.name} is not running; `info threads` shows which are")
-        first = context.issues + issues - (not context.active)
+        # One that has yet to be launched takes a step to come to its first issue.
+        first = context.issues + (issues if context.active else issues - 1)
         session.forward(self._goal(addresses, range(first, NEVER)))
 
     def _leave(self, inside: frozenset[int]) -> None:
@@ -145,9 +151,12 @@ class Motion:
             session.backward(self._goal(frozenset([address])))
 
     def _back_to_start(self, line: Location | None) -> None:
-        """From within a line, back to where the context came to it."""
+        """From within a line, back to where the context came to it.
+
+        That is one issue on from the latest that was outside the line and what the line calls.
+        """
         session, code, inside = self._session, self._code, self._code.under(line)
-        issues = range(0)
+        issues = range(NEVER)
         while inside and session.backward_if_any(self._goal(code.everywhere - inside)):
             call = self._returning_to()
             if call is None or call not in inside:
@@ -155,7 +164,7 @@ class Motion:
                 break
             session.backward(self._goal(frozenset([call])))
         if inside:
-            session.forward_past_traps(self._goal(code.everywhere, issues or range(NEVER)))
+            session.forward_past_traps(self._goal(code.everywhere, issues))
         chain = macro_chain(code.location(self._pc))
         session.level = chain.index(line) if line in chain else 0
 

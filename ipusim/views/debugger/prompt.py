@@ -67,12 +67,12 @@ class Completions(Completer):
             return [*labels, *(f"{name}:" for name in session.code.files.values())]
         if not kind:
             return []
-        names, fields = session.names, session.loaded.placed.struct.slots
-        members = [
-            *(f"state.{n}" for n in fields),
-            *(f"expected.{n}" for n in names.expected_fields()),
-        ]
-        return [*names.words(), *names.dollars(session.frame.address), *members * ("." in text)]
+        names = session.names
+        choices = [*names.words(), *names.dollars(session.frame.address)]
+        if "." in text:
+            choices += (f"state.{name}" for name in session.loaded.placed.struct.slots)
+            choices += (f"expected.{name}" for name in names.expected_fields())
+        return choices
 
 
 def converse(interpreter: Interpreter) -> None:

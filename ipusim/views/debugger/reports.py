@@ -90,7 +90,7 @@ def _hit(session: Session, hit: Hit, formatter: Formatter) -> Iterator[Text]:
     if isinstance(trap, Breakpoint):
         where = source.frame_place(code, session.frame)
         yield Text(f"{trap.title} {trap.number}, {who} at {where}", _HEADLINE)
-    elif isinstance(trap, Watchpoint):
+    else:
         yield Text(printable(f"{trap.title} {trap.number}: {trap.subject.text}"), _HEADLINE)
         yield from _values(hit, trap, formatter)
         is_done = hit.cycle < session.run.cycle

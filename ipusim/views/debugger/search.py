@@ -1,4 +1,12 @@
-"""Finding the next or the previous issue at which a trap is hit."""
+"""Finding the next or the previous issue at which a trap is hit.
+
+Forwards, the engine stops at each breakpoint's address, or after each issue if anything is watched,
+and Python decides whether that is a hit. Once that has come to nothing often enough, a `Sieve`
+passes the clear misses natively.
+
+Backwards is made of forwards: the cycles before the present are replayed in windows that grow,
+until one holds a hit, and the last hit in it is found by bisection.
+"""
 
 import contextlib
 from collections.abc import Sequence
@@ -140,18 +148,20 @@ class Search:
         """Make an issue."""
         before = [self._watched(trap) for trap in self._watchpoints]
         with self._history.issuing(self._heeds) as issue:
-            hits = map(self._effect, self._watchpoints, before, [issue] * len(before))
+            pairs = zip(self._watchpoints, before, strict=True)
+            hits = (self._effect(trap, old, issue) for trap, old in pairs)
             return self._qualified([hit for hit in hits if hit])
 
     def _effect(self, trap: Watchpoint, old: Place | None, issue: Issue) -> Hit | None:
         touched = trap.memory or None
-        if trap.kind != "change" and (touched := trap.is_touched_by(issue)) is None:
+        if trap.kind != "change" and (touched := trap.touched_by(issue)) is None:
             return None
         new = self._watched(trap)
         if trap.kind == "change" and _bits(old) == _bits(new):
             return None
         if touched and old and new and old.shape:
-            (old, _), (new, touched) = (_part(p, trap.memory, touched) for p in (old, new))
+            old, _ = _part(old, trap.memory, touched)
+            new, touched = _part(new, trap.memory, touched)
         return Hit(trap, issue.cycle, issue.context, issue.address, old, new, touched)
 
     def _watched(self, trap: Watchpoint) -> Place | None:

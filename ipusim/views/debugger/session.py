@@ -1,4 +1,9 @@
-"""One run under the debugger: where it stands, what it stops for, and whom the user follows."""
+"""One run under the debugger: where it stands, what it stops for, and whom the user follows.
+
+Every command that moves is a series of searches within `moving`. Each search looks for the user's
+traps and perhaps a goal, which is a trap that the command has made. Reaching the goal returns to
+the command. Anything else raises out of it, and `moving` turns that into the `Stop` to report.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -130,7 +135,9 @@ class Session:
             yield
             stop = Stop("finished" if self.run.finished else "arrived")
         except _Stopped as stopped:
-            stop = (stopped.stop.reason == "finished" and self._traced_leftover()) or stopped.stop
+            stop = stopped.stop
+            if stop.reason == "finished":
+                stop = self._traced_leftover() or stop
         except Halted as halted:
             site = halted.fault.site if halted.fault else halted.findings[0].site
             stop = Stop("halted", (), halted.fault, halted.findings, site.context)
@@ -216,7 +223,8 @@ class Session:
         if goal is None or goal.contexts != frozenset([self.context.number]):
             return traps
         made = self.context.issues
-        issues = range(made) if backward else range(made + self.context.active, NEVER)
+        later = made + 1 if self.context.active else made  # the issue that it stands at is excused
+        issues = range(made) if backward else range(later, NEVER)
         focused: list[Trap] = []
         for trap in traps:
             if not isinstance(trap, Breakpoint):
@@ -229,6 +237,7 @@ class Session:
         return focused
 
     def _exit(self) -> Watchpoint:
+        """A trap for the end of the context that is followed, which would never reach a goal."""
         subject = given("", places.field(self.context, "active"))
         return Watchpoint(kind="change", subject=subject, context=self.context.number)
 

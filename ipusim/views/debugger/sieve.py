@@ -3,6 +3,9 @@
 The engine calls the sieve before an issue. It lets the issue pass only if no trap can be hit there
 or by the issue before. The last word is always that of `Search`, so the sieve may give a false
 alarm, and does so wherever it cannot tell.
+
+Between its calls it keeps notes, which are words of the tile's state: the issue that it last let
+pass, the last value of each watched expression, and how many hits are still to be ignored.
 """
 
 import ctypes
@@ -83,7 +86,7 @@ class Sieve:
         for trap in traps:
             if isinstance(trap, Breakpoint):
                 alarm |= self._breaks(trap, current)
-            elif isinstance(trap, Watchpoint):
+            else:
                 alarm |= has_passed & self._sees(trap, select(has_passed, previous, 0))
         with code.when(alarm):
             code.finish(1)

@@ -27,14 +27,16 @@ class Count:
 
     def stops(self) -> bool:
         """Count a hit, and say whether it is one to stop for."""
-        ignored = self.to_ignore > 0
-        self.hits, self.to_ignore = self.hits + 1, self.to_ignore - ignored
-        return not ignored
+        self.hits += 1
+        if self.to_ignore:
+            self.to_ignore -= 1
+            return False
+        return True
 
 
 @attrs.define(eq=False, kw_only=True)
-class Trap:
-    number: int = 0  # the user's have one
+class _Trap:
+    number: int = 0  # 0 for one that a stepping command has made as its goal
     contexts: frozenset[int] | None = None  # those whose issues count; None for all
     condition: Expression | None = None
     enabled: bool = True
@@ -43,7 +45,7 @@ class Trap:
 
 
 @attrs.define(eq=False, kw_only=True)
-class Breakpoint(Trap):
+class Breakpoint(_Trap):
     """It stops the run before an issue."""
 
     addresses: frozenset[int]
@@ -56,7 +58,7 @@ class Breakpoint(Trap):
 
 
 @attrs.define(eq=False, kw_only=True)
-class Watchpoint(Trap):
+class Watchpoint(_Trap):
     """It stops the run at an issue that changes a value, or that touches some memory."""
 
     kind: WatchKind
@@ -66,11 +68,10 @@ class Watchpoint(Trap):
 
     @property
     def title(self) -> str:
-        return {"load": "Read watchpoint", "access": "Access watchpoint"}.get(
-            self.kind, "Watchpoint"
-        )
+        titles = {"load": "Read watchpoint", "access": "Access watchpoint"}
+        return titles.get(self.kind, "Watchpoint")
 
-    def is_touched_by(self, issue: Issue) -> range | None:
+    def touched_by(self, issue: Issue) -> range | None:
         """The bytes of `memory` that an issue reads or writes in the way that is watched for."""
         for access in reversed(issue.accesses):
             start, stop = access.address, access.address + access.size
@@ -78,6 +79,9 @@ class Watchpoint(Trap):
             if overlap and self.kind in ("access", "store" if access.is_store else "load"):
                 return overlap
         return None
+
+
+Trap = Breakpoint | Watchpoint
 
 
 @attrs.frozen

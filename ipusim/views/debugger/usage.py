@@ -4,6 +4,7 @@ A source often has several names for one register, all in force at once. The nea
 one of them decides which is shown.
 """
 
+import itertools
 import re
 from collections.abc import Iterable
 
@@ -14,6 +15,7 @@ from ipusim.isa.registers import register_named
 from ipusim.views.debugger.code import Code, macro_chain
 
 _NEIGHBOURS = 100  # on either side
+_JUMPS = ("br", "bri", "exitz", "exitnz", "exitpos", "exitneg")
 _CONVENTIONAL = {"lr": "m10", "sp": "m11"}  # the supervisor's caller sets these
 
 
@@ -41,11 +43,20 @@ def usages(code: Code, address: int) -> dict[str, Usage]:
 
 
 def _neighbours(code: Code, address: int) -> list[int]:
-    """In one function: what has just run, the latest first, and then what is to come."""
-    function = code.function(address)
-    before = range(address - 4, max(function.start, address - 4 * _NEIGHBOURS) - 4, -4)
-    after = range(address, min(function.stop, address + 4 * _NEIGHBOURS), 4)
-    return [near for near in (*before, *after) if near in code.groups]
+    """In one function: what has just run, the latest first, and then what is to come.
+
+    Code beyond a jump is another story, so it comes last.
+    """
+
+    def goes_on(near: int) -> bool:
+        return code.mnemonic(near) not in _JUMPS
+
+    function, reach = code.function(address), 4 * _NEIGHBOURS
+    nearby = range(max(function.start, address - reach), min(function.stop, address + reach), 4)
+    before = [near for near in reversed(nearby) if near < address and near in code.groups]
+    after = [near for near in nearby if near >= address and near in code.groups]
+    straight = [*itertools.takewhile(goes_on, before), *itertools.takewhile(goes_on, after)]
+    return list(dict.fromkeys([*straight, *before, *after]))
 
 
 def _lanes(name: str, meaning: str) -> dict[str, str]:
@@ -63,10 +74,9 @@ def _contents(group: Iterable[Instruction]) -> dict[str, str]:
     """The floating-point format of each `$a` register that some instructions compute with."""
     found: dict[str, str] = {}
     for instruction in group:
-        mnemonic = instruction.form.mnemonic
-        formats = re.findall("f16|f32", mnemonic)  # a conversion has two
+        formats = re.findall("f16|f32", instruction.form.mnemonic)  # a conversion has two
         for operand, first in zip(instruction.form.operands, instruction.operands, strict=True):
             if formats and operand.file == "a":
-                holds = formats[-1 if operand.written != ("from" in mnemonic) else 0]
+                holds = formats[-1] if operand.written else formats[0]
                 found |= {f"a{first + n}": holds for n in range(operand.span)}
     return found

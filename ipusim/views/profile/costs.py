@@ -53,7 +53,8 @@ class Group:
     function: str
     label: str
     cost: Cost
-    taken: int
+    taken: int  # how often it branched, or skipped its `rpt` body
+    repeated: bool  # whether any one context issued it more than once
 
     @property
     def end(self) -> int:
@@ -62,6 +63,10 @@ class Group:
     @property
     def line(self) -> Line:
         return self.location.file, self.location.line
+
+    @property
+    def on_supervisor(self) -> bool:
+        return self.cost.by_context[SUPERVISOR] > 0
 
     @property
     def mnemonic(self) -> str:
@@ -175,5 +180,6 @@ def _groups(program: Program, entry: str, tally: Tally) -> Iterator[Group]:
             labels.function_over(address) if is_code else NO_SOURCE,
             labels.over(address) if is_code else NO_SOURCE,
             cost,
-            int(tally.taken[:, index].sum()),
+            taken=int(tally.taken[:, index].sum()),
+            repeated=max(issues) > 1,
         )

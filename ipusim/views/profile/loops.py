@@ -1,4 +1,8 @@
-"""The loops that a run went round: `rpt` bodies, and the code that a backward branch closes."""
+"""The loops that a run went round: `rpt` bodies, and the code that a backward branch closes.
+
+The tally says how often each branch was taken, but not in what order. So a backward branch counts
+as a loop only if the ways that the run did go lead from its target round to it again.
+"""
 
 import bisect
 from collections.abc import Iterator, Sequence
@@ -67,7 +71,7 @@ def _loops(groups: Sequence[Group]) -> Iterator[Loop]:
     for tops, end in _merged(ends):
         body = between(tops[0], end)
         head = max((g for g in body if g.address in tops), key=lambda g: g.cost.issues)
-        yield Loop("branch", head, body)
+        yield Loop("branch", head, [g for g in body if g.on_supervisor == head.on_supervisor])
 
 
 def _merged(ends: dict[int, int]) -> Iterator[tuple[list[int], int]]:
@@ -107,7 +111,8 @@ def _leads_to_last(span: Sequence[Group]) -> bool:
         if group.taken and (target := _target(group)):
             waiting.append(target)
         if group.mnemonic == "br":
-            waiting += by_address  # it could have gone to any of them
+            # It could have gone anywhere, but did not come round to a branch that ran only once.
+            waiting += by_address if span[-1].repeated else []
         elif group.mnemonic == "call" or (
             group.cost.issues > group.taken and not group.mnemonic.startswith("exit")
         ):

@@ -1,5 +1,7 @@
 """A profile for the eye, and as JSON."""
 
+import collections
+from pathlib import PurePath
 from typing import Any
 
 from rich.console import Console
@@ -11,9 +13,9 @@ from ipusim.isa.arch import WORKERS
 from ipusim.verify.case import Case
 from ipusim.verify.scenario import Scenario
 from ipusim.views.bars import bar
-from ipusim.views.profile.costs import Cost, Profile, pipes
+from ipusim.views.profile.costs import Cost, Line, Profile, pipes
 from ipusim.views.profile.loops import Loop, find_loops
-from ipusim.views.profile.source import heat, known_text, print_source, share, short_path
+from ipusim.views.profile.source import heat, known_text, print_source, share
 from ipusim.views.profile.traffic import LOAD_LIMIT, STORE_LIMIT
 from ipusim.views.run import heading
 from ipusim.views.sources import statement
@@ -89,10 +91,11 @@ def _print_loops(console: Console, profile: Profile) -> None:
     loops = find_loops(profile)
     rates = f"loads of\n{LOAD_LIMIT} B/cycle", f"stores of\n{STORE_LIMIT} B/cycle"
     table = _table("loop", "trips", "cycles", "cycles\na trip", *rates)
-    for loop in loops[:_MOST_LOOPS]:
+    shown = loops[:_MOST_LOOPS]
+    for loop, name in zip(shown, _loop_names(shown), strict=True):
         loaded, stored = loop.bytes_a_cycle
         table.add_row(
-            _place(loop.head.location) + (" rpt" if loop.kind == "rpt" else ""),
+            name,
             f"{loop.trips:,}",
             f"{loop.cycles:,}",
             f"{loop.cycles_a_trip:,.1f}",
@@ -105,10 +108,22 @@ def _print_loops(console: Console, profile: Profile) -> None:
         _print(console, table)
 
 
+def _loop_names(loops: list[Loop]) -> list[Text]:
+    """By their lines, and by their functions too where one line has become several loops."""
+    names = [_place(loop.head.location) + (" rpt" if loop.kind == "rpt" else "") for loop in loops]
+    functions = collections.defaultdict(set)
+    for name, loop in zip(names, loops, strict=True):
+        functions[name.plain].add(loop.head.function)
+    for name, loop in zip(names, loops, strict=True):
+        if len(functions[name.plain]) > 1:
+            name.append(f" in {loop.head.function}", "dim")
+    return names
+
+
 def _place(location: Location) -> Text:
     """A macro's line is told apart from its other expansions by the outermost call."""
     calls = [line.parent.line for line in location.chain() if line.macro and line.parent]
-    name = short_path(location.file).rpartition("/")[2]
+    name = printable(PurePath(location.file).name)
     return Text.assemble(f"{name}:{location.line}", (f" from {calls[-1]}" if calls else "", "dim"))
 
 
@@ -127,7 +142,8 @@ def _print_contexts(console: Console, profile: Profile) -> None:
         console.print("imbalance: one worker does it all, and the cycles of five are idle")
     elif unused < WORKERS:
         over = f"the busiest worker is {profile.imbalance:.1%} over the mean"
-        console.print(f"imbalance: {over}" + f"; {unused} of the six never run" * bool(unused))
+        never = f"; {unused} of the six never run" if unused else ""
+        console.print(f"imbalance: {over}{never}")
 
 
 def _print_pipes(console: Console, profile: Profile) -> None:
@@ -164,14 +180,8 @@ def profile_json(scenario: Scenario, profile: Profile) -> dict[str, Any]:
         "cycles": result.cycles,
         "issues": result.issues,
         "idle": profile.idle,
-        "lines": [
-            {"file": file, "line": line, "text": texts[file, line].strip(), **_cost_json(cost)}
-            for (file, line), cost in sorted(profile.by_line().items())
-        ],
-        "macro_calls": [
-            {"file": file, "line": line, "text": texts[file, line].strip(), **_cost_json(cost)}
-            for (file, line), cost in sorted(profile.by_call().items())
-        ],
+        "lines": _lines_json(profile.by_line(), texts),
+        "macro_calls": _lines_json(profile.by_call(), texts),
         "labels": [
             {"function": function, "label": label, **_cost_json(cost)}
             for (function, label), cost in profile.by_label().items()
@@ -186,6 +196,13 @@ def profile_json(scenario: Scenario, profile: Profile) -> dict[str, Any]:
         "limits": {"loaded_a_cycle": LOAD_LIMIT, "stored_a_cycle": STORE_LIMIT},
         "stalls": {"sync": profile.sync_stalls, "other": busy.stalls - profile.sync_stalls},
     }
+
+
+def _lines_json(costs: dict[Line, Cost], texts: dict[Line, str]) -> list[dict[str, Any]]:
+    return [
+        {"file": file, "line": line, "text": texts[file, line].strip(), **_cost_json(cost)}
+        for (file, line), cost in sorted(costs.items())
+    ]
 
 
 def _cost_json(cost: Cost) -> dict[str, Any]:

@@ -29,60 +29,88 @@ def short_path(file: str) -> str:
     return printable(file)
 
 
-def heat(cycles: int, hottest: int, width: int = _HEAT_WIDTH) -> Text:
+def heat(cycles: int, hottest: int) -> Text:
     style = next(style for least, style in _HEAT_STYLES if cycles >= least * hottest)
-    return Text(bar(cycles, hottest, width).ljust(width), style)
+    return Text(bar(cycles, hottest, _HEAT_WIDTH).ljust(_HEAT_WIDTH), style)
 
 
 def share(cycles: int, whole: int) -> str:
     return f"{cycles / max(whole, 1):.1%}"
 
 
-def print_source(console: Console, profile: Profile, least_share: float) -> None:
-    """Lines below `least_share` of the run are added up, not listed."""
-    whole, own, calls = profile.result.cycles, profile.by_line(), profile.by_call()
-    hottest = max(cost.cycles for cost in own.values())
-    width = max(len(f"({whole:,})"), len("cycles"))
-    stalls_width = width + 1 if profile.busy.stalls else 0
+class _Listing:
+    """Lines of source, each after its figures, in columns of fixed widths."""
 
-    def show(text: Text, number: object = "", *figures: str, cycles: int = 0) -> None:
-        count, part, stalls = (*figures, "", "", "")[:3]
-        line = Text(f"{count:>{width}} {part:>6} ") + heat(cycles, hottest)
-        line.append(stalls.rjust(stalls_width) if stalls_width else "", "magenta")
+    def __init__(self, console: Console, profile: Profile, hottest: int) -> None:
+        self._console, self._whole, self._hottest = console, profile.result.cycles, hottest
+        self._width = max(len(f"({self._whole:,})"), len("cycles"))
+        self._has_stalls = profile.busy.stalls > 0
+
+    def heading(self) -> None:
+        self._print(Text(), "line", "cycles", "share", "stalls")
+
+    def free(self, text: Text, number: object) -> None:
+        self._print(text, number)
+
+    def call(self, text: Text, number: int, cost: Cost) -> None:
+        self._print(text, number, f"({cost.cycles:,})")
+
+    def code(self, text: Text, number: int, cost: Cost) -> None:
+        cycles, stalls = cost.cycles, f"{cost.stalls:,}" if cost.stalls else ""
+        self._print(text, number, f"{cycles:,}", share(cycles, self._whole), stalls, cycles)
+
+    def sum(self, name: str, cycles: int) -> None:
+        if cycles:
+            self._print(Text(name, "bold"), "", f"{cycles:,}", share(cycles, self._whole))
+
+    def _print(
+        self,
+        text: Text,
+        number: object,
+        count: str = "",
+        part: str = "",
+        stalls: str = "",
+        hot: int = 0,
+    ) -> None:
+        line = Text(f"{count:>{self._width}} {part:>6} ") + heat(hot, self._hottest)
+        if self._has_stalls:
+            line.append(stalls.rjust(self._width + 1), "magenta")
         line.append(f" {number:>4} ", "dim")
-        if len(line) + len(text) > console.width:  # give up its alignment before its words
+        if len(line) + len(text) > self._console.width:  # give up its alignment before its words
             text = Text(re.sub(r"(?<=\S)\s+", " ", text.plain), text.style)
         line += text
         line.rstrip()
-        console.print(line, no_wrap=True, overflow="ellipsis")
+        self._console.print(line, no_wrap=True, overflow="ellipsis")
 
+
+def print_source(console: Console, profile: Profile, least_share: float) -> None:
+    """Lines below `least_share` of the run are added up, not listed."""
+    whole, own, calls = profile.result.cycles, profile.by_line(), profile.by_call()
     costs = {line: own.get(line, Cost()) + calls.get(line, Cost()) for line in own | calls}
     listed = {line for line, cost in costs.items() if cost.cycles >= least_share * whole}
-    show(Text(), "line", "cycles", "share", "stalls")
-    expansions, by_file = _expansions(profile), collections.Counter[str]()
+    by_file = collections.Counter[str]()
     for line in listed:
         by_file[line[0]] += costs[line].cycles
+    listing = _Listing(console, profile, hottest=max(cost.cycles for cost in own.values()))
+    listing.heading()
+    expansions, unlisted = _expansions(profile), profile.busy.cycles
     for file, lines in sorted(_excerpts(profile, listed), key=lambda item: -by_file[item[0]]):
         console.print(short_path(file), style="bold", soft_wrap=True)
         for number, text in lines:
             if number is None:
-                show(Text(), "⋮")
+                listing.free(Text(), "⋮")
             elif cost := own.get((file, number)):
-                figures = f"{cost.cycles:,}", share(cost.cycles, whole)
-                stalls = f"{cost.stalls:,}" if cost.stalls else ""
-                code = Text(text)
-                if expansion := expansions.get((file, number)):
-                    code = Text(_MARGIN.findall(text)[0] + expansion, "italic")
-                show(code, number, *figures, stalls, cycles=cost.cycles)
-                listed.add((file, number))
+                became = expansions.get((file, number))
+                code = Text(_MARGIN.findall(text)[0] + became, "italic") if became else Text(text)
+                listing.code(code, number, cost)
+                unlisted -= cost.cycles
             elif cost := calls.get((file, number)):
-                show(Text(text), number, f"({cost.cycles:,})")
+                listing.call(Text(text), number, cost)
             else:
-                show(Text(text, "dim" if _is_comment(text) else ""), number)
-    others = sum(cost.cycles for line, cost in own.items() if line not in listed)
-    for name, cycles in (("other lines", others), ("idle", profile.idle), ("total", whole)):
-        if cycles:
-            show(Text(name, "bold"), "", f"{cycles:,}", share(cycles, whole))
+                listing.free(Text(text, "dim" if _is_comment(text) else ""), number)
+    listing.sum("other lines", unlisted)
+    listing.sum("idle", profile.idle)
+    listing.sum("total", whole)
 
 
 def known_text(profile: Profile) -> dict[Line, str]:

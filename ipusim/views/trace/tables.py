@@ -4,7 +4,8 @@ Columns have fixed widths, so that rows can be printed as they come.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -24,6 +25,7 @@ _NOTE_STYLES = {"finding": "bold yellow", "fault": "bold red", "launch": "bold",
 _CYCLE_WIDTH, _CONTEXT_WIDTH = 7, 3
 _ROWS_AT_ONCE = 40
 _NARROWEST, _WIDEST = 60, 190
+_ROOM_FOR_OPERANDS = 40  # in a narrower column, few would fit, and the rest would look ragged
 _WIDE = 120  # from here on, there is room for a file's name on each row
 
 
@@ -41,7 +43,7 @@ def print_table(console: Console, rows: Iterable[Row]) -> None:
                 cells.append(("", "", "", Text(f"in {row.code.file}", "dim"), ""))
             file = row.code.file
             place = _tail(row.code.place, place_width) if width >= _WIDE else str(row.code.line)
-            content = _content(row, widths[-1])
+            content = _content(row, *widths[-2:])
             cells.append((str(row.cycle), _context(row), Text(place, "dim"), *content))
         if cells and (not isinstance(row, Step) or len(cells) >= _ROWS_AT_ONCE):
             console.print(_grid(widths, cells))
@@ -84,8 +86,8 @@ def _cell(row: Step | Fold, width: int) -> Text:
     if isinstance(row, Fold):
         return Text(f"⋮ {row.passes} more", "dim")
     number, busy = f"{row.code.line} ", [name for name in row.code.mnemonics if name != "fnop"]
-    whole = cell_len(number + row.code.text) < width and width > 40
-    text = row.code.text if whole else "+".join(busy) or "fnop"
+    is_whole = cell_len(number + row.code.text) < width and width > _ROOM_FOR_OPERANDS
+    text = row.code.text if is_whole else "+".join(busy) or "fnop"
     return Text.assemble((number, "dim"), (text, _CONTEXT_STYLES[row.context]))
 
 
@@ -108,21 +110,26 @@ def _context(row: Row) -> Text:
     return Text(short_name(row.context), _CONTEXT_STYLES[row.context or 0])
 
 
-def _content(row: Step | Fold, width: int) -> tuple[Text, Text]:
+def _content(row: Step | Fold, code_width: int, changes_width: int) -> tuple[Text, Text]:
     if isinstance(row, Fold):
         return Text(f"⋮ {row.passes:,} more passes", "dim"), Text()
     accesses = (Text(a, "yellow" if a.startswith("store") else "dim") for a in row.accesses)
     changes = [*accesses, *(Text(register, "green") for register in row.registers)]
     one_line = Text("; ").join(changes)
-    listed = one_line if len(one_line) <= width else Text("\n").join(changes)
-    return Text("\n").join(_instructions(row.code)), listed
+    listed = one_line if len(one_line) <= changes_width else Text("\n").join(changes)
+    return _instructions(row.code, code_width), listed
 
 
-def _instructions(code: Code) -> Iterator[Text]:
-    braces = (("{ ", ""), ("  ", " }")) if code.is_bundle else (("", ""),)
-    for instruction, (before, after) in zip(code.instructions, braces, strict=True):
-        mnemonic, space, operands = instruction.partition(" ")
-        yield Text.assemble(before, (mnemonic, "bold"), space, operands, after)
+def _instructions(code: Code, width: int) -> Text:
+    """On one line if they fit. Otherwise each starts a line, and goes on under its operands."""
+    lines = [code.text]
+    if code.is_bundle and len(code.text) > width:
+        main, aux = code.instructions
+        lines = [f"{{ {main}", f"  {aux}}}"]
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=" " * 4, break_on_hyphens=False)
+    text = Text("\n".join(map(wrapper.fill, lines)))
+    text.highlight_regex(rf"(?<![\w$.])({'|'.join(code.mnemonics)})\b", "bold")
+    return text
 
 
 def _grid(widths: Sequence[int], rows: Sequence[Cells]) -> Table:

@@ -2,6 +2,10 @@
 
 Whatever lies before the range of cycles, outside the labels, on another context or inside a fold
 is run at native speed. Rows are made as they are asked for, so memory stays flat.
+
+A skip must never pass an issue that is to be shown. So it has a breakpoint where each shown
+context now stands, or on all the selected labels, and it is no longer than any folded `rpt` needs
+to reach its last pass.
 """
 
 import collections
@@ -21,6 +25,7 @@ from ipusim.views.spelling import short_name
 from ipusim.views.trace.rows import Fold, Note, Row, Step, Vertex
 from ipusim.views.trace.wording import Wording
 
+NO_END = 1 << 62  # a cycle that no run reaches, in a range whose length Python can still take
 _FEWEST_FOLDED = 2
 _LONGEST_SKIP = 1 << 20  # cycles, which bounds the launches that wait to be written
 
@@ -28,7 +33,7 @@ _LONGEST_SKIP = 1 << 20  # cycles, which bounds the launches that wait to be wri
 @attrs.frozen
 class Selection:
     contexts: frozenset[int] = frozenset(range(CONTEXTS))
-    cycles: range = range(1 << 62)
+    cycles: range = range(NO_END)
     labels: tuple[str, ...] = ()  # names or shell patterns; none means all code
     fold: bool = True
 

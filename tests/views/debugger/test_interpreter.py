@@ -56,6 +56,33 @@ def test_gdbs_abbreviations(word, name):
     assert COMMANDS.find(word).name == name
 
 
+# A released spelling must go on meaning what it does. Each item is a command and its others.
+RELEASED = """run r; start starti; continue c cont fg; step s stepi si; next n; nexti ni;
+    finish fin; until u; advance; cycle; goto; reverse-continue rc;
+    reverse-step rs reverse-stepi rsi;
+    reverse-next rn; reverse-nexti rni; reverse-finish; reverse-cycle; record rec;
+    break b br bre brea; tbreak tb; watch wa; rwatch; awatch; delete d del; clear; disable dis disa;
+    enable en; condition; ignore; print p inspect; set; whatis ptype; display disp; undisplay; x;
+    compare; worker thread w t; supervisor; backtrace bt where; frame f; up; down; list l;
+    disassemble disas; info i; help h; panels; echo; source so; picture; quit q exit"""
+RELEASED_INFO = """registers r; all-registers; accumulators; locals; state args; buffers variables;
+    symbol address; findings; threads workers; stack s; frame f; line; sources source; functions;
+    breakpoints b br break; watchpoints; display"""
+
+
+@pytest.mark.parametrize(("table", "released"), [(COMMANDS, RELEASED), (INFO, RELEASED_INFO)])
+def test_the_commands_are_those_that_are_promised(table, released):
+    promised = {word: line.split()[0] for line in released.split(";") for word in line.split()}
+    assert {word: table.find(word).name for word in table.spellings} == promised
+
+
+def test_an_unknown_topic_or_setting_says_what_to_do():
+    d = debug()
+    assert d("info xyzzy") == "error: there is no `info` topic 'xyzzy'; try `info`"
+    assert d("set listsize 20") == "error: set needs an assignment, as in `set $m0 = 3`"
+    assert d("display/x $m0", "info display") == "1: /x $m0"
+
+
 def test_a_mistyped_command_is_named_and_the_next_is_carried_out():
     output = piped("contineu\nrev\ninfo regsters\nfinish now\nadvance\nprint 6 * 7\n", "sum")
     assert output.split("(ipusim) ")[1:] == [

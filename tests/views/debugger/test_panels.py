@@ -62,6 +62,17 @@ def test_floats_accumulators_and_the_rpt_count():
     assert "AACC 0-7 *1 0 *2.5 0 0 0 0 0\nAACC 8-31 all 0" in shown
 
 
+def test_code_beyond_a_jump_does_not_say_what_a_register_holds():
+    body = """bri halves
+        f32add $a0, $a0, $a0
+        exitz $mzero
+    halves:
+        f16v2add $a0, $a0, $a0
+        exitz $mzero"""
+    d = debug(worker(body), panels=True)
+    assert "a0 {1.0, 2.5}" in "\n".join(words(d("set $a0.h = {1, 2.5}", "step")))
+
+
 @pytest.mark.parametrize("width", [10, 40, 80, 119, 160])
 def test_panels_fit_the_terminal(width):
     d = Debugger(Request("multi-update"), panels=True, **terminal(width))

@@ -80,11 +80,13 @@ def set_(desk: Desk, argument: str) -> None:
     if match := re.fullmatch(r"print\s+elements\s+(.+)", argument):
         limit = 0 if match[1] == "unlimited" else desk.integer(match[1])
         desk.most_elements = limit if limit > 0 else 1 << 32
-    elif "=" in argument or not argument.startswith(_GDB_SETTINGS):
-        tree = parse(re.sub(r"^var(iable)?\s+(?!=)", "", argument))
-        if tree.kind != "assignment":
-            raise UsageError("set needs an assignment, as in `set $m0 = 3`")
-        _assign(desk, *tree.operands)
+        return
+    if "=" not in argument and argument.startswith(_GDB_SETTINGS):
+        return
+    tree = parse(re.sub(r"^var(iable)?\s+(?!=)", "", argument)) if "=" in argument else None
+    if tree is None or tree.kind != "assignment":
+        raise UsageError("set needs an assignment, as in `set $m0 = 3`")
+    _assign(desk, *tree.operands)
 
 
 @COMMANDS.add("whatis ptype", "EXPRESSION", "expression")
@@ -126,4 +128,4 @@ def undisplay(desk: Desk, argument: str) -> None:
 @INFO.add("display")
 def displays(desk: Desk, _: str) -> None:
     """The expressions that are shown at every stop."""
-    desk.say(*[f"{n}: {d.expression.text}" for n, d in desk.displays.items()] or ["No displays."])
+    desk.say(*[f"{n}: {d}" for n, d in desk.displays.items()] or ["No displays."])

@@ -5,7 +5,7 @@ import re
 from rich.text import Text
 
 from ipusim.errors import UsageError
-from ipusim.tile.state import CONTEXTS, SUPERVISOR
+from ipusim.tile.state import SUPERVISOR
 from ipusim.views.debugger.code import Frame
 from ipusim.views.debugger.commands.table import COMMANDS, INFO
 from ipusim.views.debugger.desk import Desk
@@ -53,10 +53,9 @@ def _apply(desk: Desk, argument: str) -> None:
     command = COMMANDS.find(match[2])
     if command.topic == "running" or command.action is worker:
         raise UsageError(f"{command.name} is for the whole tile, not for each context")
-    numbers = [
-        n for n in range(CONTEXTS) if session.contexts[n].active or session.contexts[n].issues
-    ]
-    if match[1].strip() != "all":
+    if match[1].strip() == "all":
+        numbers = [c.number for c in session.contexts if c.active or c.issues]
+    else:
         numbers = [context_number(word) for word in match[1].split()]
     followed, level = session.context, session.level
     try:
@@ -77,7 +76,7 @@ def supervisor(desk: Desk, _: str) -> None:
     worker(desk, "supervisor")
 
 
-@INFO.add("threads workers contexts")
+@INFO.add("threads workers")
 def threads(desk: Desk, _: str) -> None:
     """Where the workers and the supervisor are."""
     desk.say(*contexts.rows(desk.session, in_full=True))
@@ -173,7 +172,8 @@ def list_(desk: Desk, argument: str) -> None:
         file, middle = _line_of(desk, "" if argument in (".", "+", "-") else argument)
         start = max(middle - _LISTED // 2, 1)
         numbers = range(start, start + _LISTED)
-    here = {f.location.line for f in [session.frame] if f.location and f.location.file == file}
+    line = session.frame.location
+    here = {line.line} if line and line.file == file else set()
     lines = source.numbered_lines(session, file, numbers, here)
     if not lines:
         raise UsageError(f"{session.code.files[file]} has no lines there")
@@ -187,8 +187,8 @@ def disassemble(desk: Desk, argument: str) -> None:
     session = desk.session
     first, comma, last = re.sub(r"^/[mrs]+", "", argument).strip().partition(",")
     if comma:
-        start = desk.integer(first)
-        addresses = range(start, desk.integer(last) + start * last.strip().startswith("+"), 4)
+        start, end = desk.integer(first), desk.integer(last)
+        addresses = range(start, start + end if last.strip().startswith("+") else end, 4)
     else:
         addresses = session.code.function(spot(session, first).addresses[0])
     found = [
@@ -214,8 +214,10 @@ def show_instructions(desk: Desk, addresses: list[int]) -> None:
             rows.append(
                 [mark, Text(f"{address + 4 * n:#x}", "dim"), source.highlighted(text), where]
             )
-    lines = ([labels[n], line] if n in labels else [line] for n, line in enumerate(aligned(rows)))
-    desk.say(*(line for group in lines for line in group))
+    lines = aligned(rows)
+    for row, label in reversed(labels.items()):
+        lines.insert(row, label)
+    desk.say(*lines)
 
 
 @INFO.add("line", "[LOCATION]", "location")
@@ -232,7 +234,7 @@ def sources(desk: Desk, _: str) -> None:
     desk.say(*desk.session.code.files)
 
 
-@INFO.add("functions labels", "[TEXT]")
+@INFO.add("functions", "[TEXT]")
 def functions(desk: Desk, argument: str) -> None:
     """The labels in the code, or those with some text in them."""
     code = desk.session.code

@@ -29,6 +29,7 @@ Expressions are C's, with these operands:
   $m3  $a0:1  $offsetPtr    a register, also by a name that the source #defines
   $a0.f  $a0.h[1]  $m0:1.l  its bits as .f floats, .h halves, .i .u .l .d .s .b
   $AACC[2]  $FP_STS  $pc    accumulators and control registers
+  $REPEAT_COUNT             the passes that are left of a rpt
   $cycle  $worker  $issues  the cycle, and this context's number and issues
   baseT[3, 2]  baseT[3]     part of a buffer; x[4:8] is a range
   state  count              the vertex state, and one of its fields
@@ -75,7 +76,7 @@ def help_(desk: Desk, argument: str) -> None:
         desk.say(Text.assemble((command.usage, "bold"), (also, "dim")), command.help)
 
 
-@COMMANDS.add("panels context layout", "[on | off]")
+@COMMANDS.add("panels", "[on | off]")
 def panels(desk: Desk, argument: str) -> None:
     """Draw the panels now, or say whether each stop draws them."""
     if argument in ("on", "off"):

@@ -28,7 +28,7 @@ def _register_row(desk: Desk, name: str, known_as: str, value: Result) -> list[T
     return [Text(name), Text(known_as, "bold"), inline(place, "z"), natural]
 
 
-@INFO.add("registers r reg regs", "[NAMES]", "expression")
+@INFO.add("registers r", "[NAMES]", "expression")
 def registers(desk: Desk, argument: str) -> None:
     """The registers of this worker, or some of them."""
     session = desk.session
@@ -65,7 +65,7 @@ def accumulators(desk: Desk, _: str) -> None:
     desk.say(Text.assemble("$AACC = ", first), *rest)
 
 
-@INFO.add("locals names")
+@INFO.add("locals")
 def locals_(desk: Desk, _: str) -> None:
     """The register names in force at this line, with values."""
     session, rows = desk.session, []

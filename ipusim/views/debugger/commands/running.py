@@ -101,7 +101,7 @@ def advance(desk: Desk, argument: str) -> None:
         motion.advance(addresses)
 
 
-@COMMANDS.add("cycle tick", "[N]", repeat="same")
+@COMMANDS.add("cycle", "[N]", repeat="same")
 def cycle(desk: Desk, argument: str) -> None:
     """Run the whole tile for one cycle.
 
@@ -162,7 +162,7 @@ def reverse_finish(desk: Desk, _: str) -> None:
         motion.finish_back()
 
 
-@COMMANDS.add("reverse-cycle reverse-tick", "[N]", repeat="same")
+@COMMANDS.add("reverse-cycle", "[N]", repeat="same")
 def reverse_cycle(desk: Desk, argument: str) -> None:
     """Take the whole tile back one cycle.
 

@@ -129,8 +129,7 @@ def _subject(desk: Desk, trap: Trap) -> str:
         first = min(trap.addresses)
         where = code.place(trap.lines[0]) if trap.lines else code.where(first)
         count = len(trap.addresses)
-        return f"{first:#x}: {where}" + f" ({count} locations)" * (count > 1)
-    assert isinstance(trap, Watchpoint)
+        return f"{first:#x}: {where}" + (f" ({count} locations)" if count > 1 else "")
     text = trap.subject.text
     if not trap.memory:
         return f"{text} in {context_name(trap.context)}" if "$" in text else text
@@ -216,11 +215,11 @@ def ignore(desk: Desk, argument: str) -> None:
 def _list(desk: Desk, traps: list[Trap], noun: str) -> None:
     rows = [[Text(heading, "bold") for heading in ("Num", "Type", "Enb", "Hits", "What")]]
     for trap in traps:
-        assert isinstance(trap, Breakpoint | Watchpoint)
         what = [_subject(desk, trap), *(f"for {context_name(n)}" for n in trap.contexts or ())]
         what += [f"if {trap.condition.text}"] if trap.condition else []
         what += [f"(ignoring {trap.count.to_ignore} more)"] if trap.count.to_ignore else []
-        cells = trap.number, trap.title.lower(), "ny"[trap.enabled], trap.count.hits, " ".join(what)
+        enabled = "y" if trap.enabled else "n"
+        cells = trap.number, trap.title.lower(), enabled, trap.count.hits, " ".join(what)
         rows.append([Text(printable(str(cell))) for cell in cells])
     desk.say(*aligned(rows) if traps else [f"No {noun}."])
 
@@ -234,6 +233,5 @@ def breakpoints(desk: Desk, argument: str) -> None:
 @INFO.add("watchpoints")
 def watchpoints(desk: Desk, _: str) -> None:
     """The watchpoints."""
-    _list(
-        desk, [t for t in desk.session.traps.values() if isinstance(t, Watchpoint)], "watchpoints"
-    )
+    traps = desk.session.traps.values()
+    _list(desk, [trap for trap in traps if isinstance(trap, Watchpoint)], "watchpoints")

@@ -11,6 +11,7 @@ from ipusim.views.debugger.desk import Desk
 
 Action = Callable[[Desk, str], None]
 Completes = Literal["", "expression", "location", "command", "info", "file"]
+Repeat = Literal["never", "same", "bare"]  # by an empty line: as it was, or with no argument
 
 
 @attrs.frozen
@@ -20,13 +21,12 @@ class Command:
     aliases: tuple[str, ...]
     action: Action
     completes: Completes
-    repeat: Literal["never", "same", "bare"]  # what an empty line does after it
+    repeat: Repeat
 
     @property
     def usage(self) -> str:
-        return (
-            f"{self.name}{'' if self.arguments.startswith('[/') else ' '}{self.arguments}".strip()
-        )
+        gap = "" if self.arguments.startswith("[/") else " "
+        return f"{self.name}{gap}{self.arguments}".strip()
 
     @property
     def topic(self) -> str:
@@ -43,15 +43,15 @@ class Command:
     def run(self, desk: Desk, argument: str) -> None:
         if argument and not self.arguments:
             raise UsageError(f"{self.name} takes no argument")
-        if not argument and self.arguments.removeprefix("[/F] ")[:1] not in ("", "["):
+        if not argument and self.arguments and not self.arguments.startswith("["):
             raise UsageError(f"{self.name} needs an argument: {self.usage}")
         self.action(desk, argument)
 
 
 class Table:
-    def __init__(self, noun: str) -> None:
+    def __init__(self, noun: str, listed_by: str) -> None:
         self.commands: dict[str, Command] = {}
-        self._noun = noun
+        self._noun, self._listed_by = noun, listed_by
         self._spellings: dict[str, Command] = {}
 
     def add(
@@ -59,7 +59,7 @@ class Table:
         names: str,
         arguments: str = "",
         completes: Completes = "",
-        repeat: Literal["never", "same", "bare"] = "never",
+        repeat: Repeat = "never",
     ) -> Callable[[Action], Action]:
         """A decorator. `names` has the aliases too, and the function's docstring is the help."""
 
@@ -84,8 +84,9 @@ class Table:
             return next(iter(found.values()))
         if found:
             raise UsageError(f"'{word}' could be {', '.join(sorted(found))}")
-        hint = did_you_mean(word, (s for s in self._spellings if len(s) > 2)) or "; try `help`"
+        hint = did_you_mean(word, (s for s in self._spellings if len(s) > 2))
+        hint = hint or f"; try `{self._listed_by}`"
         raise UsageError(f"there is no {self._noun} '{word}'{hint}")
 
 
-COMMANDS, INFO = Table("command"), Table("`info` topic")
+COMMANDS, INFO = Table("command", "help"), Table("`info` topic", "info")

@@ -105,8 +105,7 @@ def unary(op: str, x: Number) -> Number:
     if x.is_float:
         if op == "~":
             raise UsageError("'~' needs an integer")
-        sign = (op == "-") << 8 * x.dtype.itemsize - 1
-        return _result(x.dtype, x.bits ^ sign, x)
+        return _result(x.dtype, x.bits ^ _sign_bit(x.dtype) if op == "-" else x.bits, x)
     x = x.to(_promoted(x.dtype))
     return _result(x.dtype, {"-": -x.bits, "+": x.bits, "~": ~x.bits}[op], x)
 
@@ -115,16 +114,16 @@ def binary(op: str, x: Number, y: Number) -> Number:
     """An integer that is divided by zero gives nonsense: see `divides_by_zero`."""
     if x.is_float or y.is_float:
         return _on_floats(op, *(n.to(FLOAT) if n.loose else n for n in (x, y)))
-    if op in "+-" and (x.target is not None or y.target is not None):
+    if op in ("+", "-") and (x.target is not None or y.target is not None):
         return _on_pointers(op, x, y)
     if op in ("<<", ">>"):
         return _shift(op, x.to(_promoted(x.dtype)), y.to(UINT64))
     dtype = common_type(x, y)
     x, y = x.to(dtype), y.to(dtype)
     if op in _COMPARISONS:
-        bias = x.is_signed << 8 * dtype.itemsize - 1
+        bias = _sign_bit(dtype) if x.is_signed else 0  # which puts signed numbers in order
         return boolean(_COMPARISONS[op](x.bits ^ bias, y.bits ^ bias), x, y)
-    if op in "/%":
+    if op in ("/", "%"):
         return _result(dtype, _divide(op, x, y), x, y)
     bits = (_ON_ANY | _ON_BITS)[op](x.bits, y.bits)
     if op not in _ON_BITS:
@@ -138,7 +137,7 @@ def binary(op: str, x: Number, y: Number) -> Number:
 
 def divides_by_zero(op: str, x: Number, y: Number) -> Value | None:
     """When an operation has no result, if there is such a time."""
-    return y.bits == 0 if op in "/%" and not (x.is_float or y.is_float) else None
+    return y.bits == 0 if op in ("/", "%") and not (x.is_float or y.is_float) else None
 
 
 def common_type(x: Number, y: Number) -> DType:
@@ -148,12 +147,17 @@ def common_type(x: Number, y: Number) -> DType:
     return max(_promoted(x.dtype), _promoted(y.dtype), key=lambda t: (t.itemsize, t.kind == "u"))
 
 
+def _sign_bit(dtype: DType) -> int:
+    return 1 << (8 * dtype.itemsize - 1)
+
+
 def _promoted(dtype: DType) -> DType:
     return INT32 if dtype.itemsize < 4 else dtype
 
 
 def _result(dtype: DType, bits: Value, *operands: Number) -> Number:
-    return Number(dtype, bits, bits.type.mask * any(n.undefined for n in operands))
+    """Wholly undefined, if any bit of an operand is."""
+    return Number(dtype, bits, bits.type.mask if any(n.undefined for n in operands) else 0)
 
 
 def _rounded(real: Value, dtype: DType) -> Value:
@@ -201,7 +205,6 @@ def _divide(op: str, x: Number, y: Number) -> Value:
     negative = [n.bits.signed_less(0) & int(n.is_signed) for n in (x, y)]
     top, bottom = (select(sign, -n.bits, n.bits) for sign, n in zip(negative, (x, y), strict=True))
     bottom = select(bottom == 0, 1, bottom)
-    size, sign = (
-        (top // bottom, negative[0] ^ negative[1]) if op == "/" else (top % bottom, negative[0])
-    )
+    size = top // bottom if op == "/" else top % bottom
+    sign = negative[0] ^ negative[1] if op == "/" else negative[0]
     return select(sign, -size, size)

@@ -1,4 +1,8 @@
-"""From the tree of an expression to its value."""
+"""From the tree of an expression to its value.
+
+A value stays a `Place` for as long as it can, so that it can be indexed, assigned to or watched.
+It is loaded, as a `Number`, only when arithmetic needs it.
+"""
 
 import math
 from collections.abc import Callable

@@ -191,4 +191,5 @@ class _Parser:
         start = Node("number", 0) if self._next == ":" else self._binary(0)
         if not self._take(":"):
             return start
-        return Node("slice", None, (start,) if self._next in ",]" else (start, self._binary(0)))
+        is_open = self._next in (",", "]")
+        return Node("slice", None, (start,) if is_open else (start, self._binary(0)))

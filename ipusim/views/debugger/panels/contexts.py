@@ -20,7 +20,7 @@ def rows(session: Session, *, in_full: bool = False) -> list[Text]:
         if in_full:
             cells[0] = f"{mark} {context.number}  {context.name}"
             cells += [counted(context.issues, "issue")]
-            cells += ["issues next" * (context.number == session.run.next_context)]
+            cells += ["issues next"] if context.number == session.run.next_context else []
         table.append([Text(cell, _style(session, context)) for cell in cells])
     return aligned(table)
 

@@ -82,10 +82,8 @@ class Excerpt:
         self._session, self._code, frame = session, session.code, session.frame
         chain, line = macro_chain(self._code.location(frame.address)), frame.location
         level = chain.index(line) if line else 0
-        self._outer, self._inner = (
-            self._calls(chain[:level:-1]),
-            self._calls(chain[:level][::-1], 2),
-        )
+        self._outer = self._calls(chain[level + 1 :][::-1])
+        self._inner = self._calls(chain[:level][::-1], indent=2)
         # A plain line has the names, so its code gives the numbers. A macro's line has neither.
         self._by_name = bool(line and line.macro)
         # By line number.
@@ -120,14 +118,14 @@ class Excerpt:
 
     def _calls(self, chain: list[Location], indent: int = 0) -> list[Text]:
         """Outermost first. Of many, those in the middle are left out."""
-        hidden = chain[1 : 1 - _MOST_CALLS] if len(chain) > _MOST_CALLS + 1 else []
         texts = [
             Text.assemble((printable(self._code.place(line)), "dim"), "  ", statement(line))
             for line in chain
         ]
-        texts[1 : 1 + len(hidden)] = [Text(f"{len(hidden)} more calls", "dim")] * bool(hidden)
+        if (hidden := len(chain) - _MOST_CALLS) > 1:
+            texts[1 : 1 + hidden] = [Text(f"{hidden} more calls", "dim")]
         return [
-            Text.assemble(("  " * (depth - 1) + "└ " * bool(depth), "dim"), text)
+            Text.assemble(("  " * (depth - 1) + "└ " if depth else "", "dim"), text)
             for depth, text in enumerate(texts, indent)
         ]
 
