@@ -14,6 +14,7 @@ _SCATTER_TRIES = 64
 _MOST_SCATTERED = 32  # buffers; more would only chop memory into gaps too small to use
 _ABREAST_SHARE = 0.5  # of scattered placements
 _ABREAST_INTERLEAVED_SHARE = 0.9
+_SPREAD_SHARE = 0.35  # of the rest
 _SHORTEST_STREAM = 16  # bytes; a scalar is not to take the place of a vector that a loop walks
 
 
@@ -48,6 +49,8 @@ class Placer:
         self._edges: list[int] = []
         self._favoured: list[int] = []
         self._left_to_scatter = _MOST_SCATTERED
+        # Code with a fast path for buffers that lie far apart needs some cases in which they do.
+        self._spread = self._random is not None and self._random.random() < _SPREAD_SHARE
         if self._random and self._random.random() < _ABREAST_SHARE:
             self._favoured = self._abreast(self._random)
 
@@ -134,6 +137,8 @@ class Placer:
         size, align = request.size, request.align
         if size >= _SHORTEST_STREAM:
             yield from (address // align * align for address in self._favoured)
+        if self._spread:
+            self._edges.clear()
         for attempt in range(_SCATTER_TRIES if low < self._arch.end else 0):
             if not self._edges or attempt > 4 or draw.random() < 0.25:
                 self._edges.append(draw.randrange(low, self._arch.end) // BANK_SIZE * BANK_SIZE)
