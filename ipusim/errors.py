@@ -1,7 +1,14 @@
 """The errors that every layer shares."""
 
 import difflib
+import functools
+import itertools
+import re
 from collections.abc import Iterable
+
+# Comparing names is slow, and a source may have any number of them, of any length.
+_LONGEST_NAME = 200
+_MOST_CHARACTERS = 20_000
 
 
 class IpusimError(Exception):
@@ -14,5 +21,18 @@ class UsageError(IpusimError, ValueError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest known name, or nothing if none is near."""
-    nearest = difflib.get_close_matches(name, list(known), n=1)
-    return f"; did you mean '{nearest[0]}'?" if nearest else ""
+    if not 0 < len(name) <= _LONGEST_NAME:
+        return ""
+    candidates = (other for other in known if len(other) <= 2 * len(name))
+    nearest = _nearest(name, tuple(itertools.islice(candidates, _MOST_CHARACTERS // len(name))))
+    return f"; did you mean '{nearest}'?" if nearest else ""
+
+
+@functools.lru_cache(maxsize=32)
+def _nearest(name: str, candidates: tuple[str, ...]) -> str | None:
+    """Three letters in four must agree, or two in a name of three, or all but the vowels."""
+    folded = {other.lower(): other for other in candidates}
+    cutoff = 0.75 if len(name) > 3 else 0.66
+    matches = difflib.get_close_matches(name.lower(), folded, n=1, cutoff=cutoff)
+    matches += [other for other in folded if re.sub("[aeiou]", "", other) == name]
+    return folded[matches[0]] if matches else None

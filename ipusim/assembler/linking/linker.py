@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import attrs
 
+from ipusim.assembler import limits
 from ipusim.assembler.diagnostics import AssemblyError, Diagnostic
 from ipusim.assembler.linking.resolver import (
-    MAX_ERRORS,
     UNRESOLVED_SECTION,
     AssembleFile,
     Definition,
@@ -160,7 +160,7 @@ class _Joiner:
     def linked_object(self) -> ObjectFile:
         sections = tuple(self._relocated(*key) for key in self._addresses)
         if self._errors:
-            raise AssemblyError(*self._errors[:MAX_ERRORS])
+            raise AssemblyError(*self._errors[: limits.ERRORS])
         indices = {key: index for index, key in enumerate(self._addresses)}
         symbols = []
         for definition in (*self._locals.values(), *self._globals.values()):

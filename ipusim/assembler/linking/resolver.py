@@ -5,6 +5,7 @@ from pathlib import Path
 
 import attrs
 
+from ipusim.assembler import limits
 from ipusim.assembler.diagnostics import AssemblyError, Diagnostic, note
 from ipusim.assembler.objects import ObjectFile, Relocation, Section, Symbol
 from ipusim.errors import did_you_mean
@@ -12,8 +13,6 @@ from ipusim.files import bundled
 from ipusim.isa.arch import Arch
 
 UNRESOLVED_SECTION = ".unresolved"
-MAX_ERRORS = 20
-_MAX_COMPARISONS = 20_000  # finding the nearest name is slow, so later errors go without
 _STAND_IN = bytes(4)  # no instruction
 
 AssembleFile = Callable[[Path], ObjectFile]
@@ -40,7 +39,6 @@ class Resolver:
         self.objects: list[ObjectFile] = []
         self.definitions: dict[str, Definition] = {}
         self._errors: list[Diagnostic] = []
-        self._comparisons = 0
         for object_file in objects:
             self._add(object_file)
 
@@ -78,10 +76,10 @@ class Resolver:
 
     def check(self) -> None:
         """Raise an error if any name has two definitions, or none."""
-        missing = list(self._missing().items())[:MAX_ERRORS]
+        missing = list(self._missing().items())[: limits.ERRORS]
         errors = self._errors + [self._undefined(name, *use) for name, use in missing]
         if errors:
-            raise AssemblyError(*errors[:MAX_ERRORS])
+            raise AssemblyError(*errors[: limits.ERRORS])
 
     def _add(self, object_file: ObjectFile) -> None:
         self.objects.append(object_file)
@@ -119,9 +117,8 @@ class Resolver:
             for s in other.symbols
             if s.name == name and s.defined
         )
-        if not notes and self._comparisons < _MAX_COMPARISONS:
-            known = {*self.definitions, *(s.name for s in user.symbols if s.defined)}
-            self._comparisons += len(known)
+        if not notes:
+            known = [*self.definitions, *(s.name for s in user.symbols if s.defined)]
             message += did_you_mean(name, known)
         column = use.location.text.find(name) if use.location else -1
         if column < 0:
