@@ -6,7 +6,7 @@ from typing import Literal
 
 from ipusim.assembler import objects
 from ipusim.assembler.contents.sections import Fixup, OpenSection
-from ipusim.assembler.contents.values import Address, Evaluator, Place, Reach, Symbol, why_no_number
+from ipusim.assembler.contents.values import Address, Place, Reach, Symbol, why_no_number
 from ipusim.assembler.directives.unit import Unit
 from ipusim.assembler.objects import ObjectFile, Relocation
 from ipusim.assembler.syntax.reporter import Problem, abridged
@@ -28,7 +28,7 @@ def finish(unit: Unit, name: str) -> ObjectFile:
 
 class _Layout:
     def __init__(self, unit: Unit) -> None:
-        self.evaluator = Evaluator(Reach.SECTION)
+        self.evaluator = unit.symbols.evaluator(Reach.SECTION)
         self._unit = unit
         self._relocated: set[Symbol] = set()
 

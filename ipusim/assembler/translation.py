@@ -12,6 +12,7 @@ from ipusim.assembler.gas.expander import Expander
 from ipusim.assembler.instructions.spellings import LDCONST, spellings
 from ipusim.assembler.instructions.words import read_instruction
 from ipusim.assembler.objects import ObjectFile
+from ipusim.assembler.syntax.budget import MISTAKE, Budget
 from ipusim.assembler.syntax.grammar import parse_expression, unexpected
 from ipusim.assembler.syntax.inputs import Inputs
 from ipusim.assembler.syntax.reporter import FatalProblem, Problem, Reporter, abridged
@@ -30,6 +31,7 @@ class Translation:
         self._lines = preprocess(inputs, macros, self._reporter)
         self._arch = arch
         self._inputs = inputs
+        self._budget = Budget()
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -39,7 +41,7 @@ class Translation:
         foresight: Foresight | None = Foresight()
         readings = 0
         while foresight:
-            reading = _Reading(self._arch, self._inputs, self._reporter, foresight)
+            reading = _Reading(self._arch, self._inputs, self._reporter, self._budget, foresight)
             reading.assemble(self._lines)
             readings += 1
             foresight = foresight.better(self._reporter, last_try=readings == limits.READINGS)
@@ -47,7 +49,7 @@ class Translation:
 
     def to_text(self) -> str:
         """The statements after both macro layers, whether or not they would assemble."""
-        reading = _Reading(self._arch, self._inputs, self._reporter, Foresight())
+        reading = _Reading(self._arch, self._inputs, self._reporter, self._budget, Foresight())
         text = "".join(reading.expanded(self._lines))
         self._reporter.check()
         return text
@@ -57,11 +59,12 @@ class _Reading:
     """One pass over the lines that the C preprocessor has left."""
 
     def __init__(
-        self, arch: Arch, inputs: Inputs, reporter: Reporter, foresight: Foresight
+        self, arch: Arch, inputs: Inputs, reporter: Reporter, budget: Budget, foresight: Foresight
     ) -> None:
-        self.unit = Unit(arch, inputs, reporter, foresight)
+        self.unit = Unit(arch, inputs, reporter, budget, foresight)
         self._reporter = reporter
-        self._expander = Expander(inputs, self.unit.symbols, reporter)
+        self._budget = budget
+        self._expander = Expander(inputs, self.unit.symbols, reporter, budget)
 
     def assemble(self, lines: Iterable[Line]) -> None:
         for statement in self._expander.expand(lines):
@@ -77,11 +80,17 @@ class _Reading:
             indent = 0 if statement.name == LABEL else 1 + (self.unit.code.in_bundle > is_brace)
             yield f"{'    ' * indent}{statement.text}\n"
             try:
-                self._execute(statement)  # a later condition may depend on it
+                self._attempt(statement)  # a later condition may depend on it
             except FatalProblem as problem:
                 self._reporter.error(statement, problem)
-            except Problem:
-                continue
+
+    def _attempt(self, statement: Statement) -> None:
+        try:
+            self._execute(statement)
+        except FatalProblem:
+            raise
+        except Problem:
+            self._budget.spend(MISTAKE * len(statement.text))
 
     def _execute(self, statement: Statement) -> None:
         unit, name = self.unit, statement.name.lower()

@@ -1,5 +1,6 @@
 """The shape of a row of the instruction table, and of an instruction made from one."""
 
+import functools
 from typing import Literal
 
 import attrs
@@ -21,21 +22,21 @@ class Operand:
     read: bool = True
     written: bool = False
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         return sum(high - low + 1 for high, low in self.pieces)
 
-    @property
+    @functools.cached_property
     def file(self) -> str | None:
         """The register file, "m" or "a", or None for a number."""
         return self.kind[0].lower() if self.kind.isupper() else None
 
-    @property
+    @functools.cached_property
     def span(self) -> int:
         """How many registers it names."""
         return {"M": 1, "A": 1, "MP": 2, "AP": 2, "AQ": 4}.get(self.kind, 0)
 
-    @property
+    @functools.cached_property
     def mask(self) -> int:
         """The bits of the word that the field takes."""
         return self.pack(-1)
@@ -56,7 +57,7 @@ class Operand:
             field = field << width | word >> low & (1 << width) - 1
         return field
 
-    @property
+    @functools.cached_property
     def values(self) -> range:
         """Every value that it can have in an `Instruction`."""
         count = 1 << self.width

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import struct
 
 import pytest
 from hypothesis import given, settings
@@ -28,6 +29,10 @@ BOMBS = {
     "doubling text": (".macro m a\nm \\a\\a\\a\n.endm\nm x", "longer than the limit"),
     "rept": (".rept 4000000000\nnop\n.endr", "statements"),
     "nested rept": (".rept 999\n" * 3 + "x = 1\n" + ".endr\n" * 3, "statements"),
+    "wide symbol": (f"a = b{' + 1' * 500}\n.rept 999\n.long a\n.endr", "statements"),
+    "long lists": ((".byte " + "1," * 9000 + "1\n") * 3, "statements"),
+    "labels": (("1:" * 7000 + "\n") * 2, "statements"),
+    "passes": (".data\na: .space b - a + 1\n.rept 3000\n.byte 1\n.endr\nb:", "statements"),
     "instructions": (".rept 3000\nnop\n.endr", "more instructions"),
     "space": (".space 4000000000", "over the limit of 16 MiB"),
     "fill": (".fill 4000000000, 8", "over the limit of 16 MiB"),
@@ -42,12 +47,14 @@ BOMBS = {
     "C arguments": ("#define F(x) x x\n" + "F(" * 40 + "1" + ")" * 40, "tokens"),
     "C pasting": ("#define C(x) x##x\n#define F(x) C(x)\n" + "F(" * 40 + "a" + ")" * 40, "limit"),
     "C chain": (chain("", "#define A{1} A{0}\n", 500) + "A0", "deeper than the limit of 100"),
+    "C definitions": (("#define A " + "1+" * 4000 + "\n") * 2, "tokens"),
+    "C parameters": (f"#define F({chain('a', ',a{0}', 256)})", "than the limit of 256"),
     "C parentheses": ("#if " + "(" * 999 + "\n#endif", "deeper than the limit of 100"),
     "C cycle": ('#include "k.S"', "k.S includes itself"),
     "cycle": ('.include "k.S"', "k.S includes itself"),
     "includes": ('.rept 200\n.incbin "k.S"\n.endr', "more files are included"),
     "device": ('#include "/dev/zero"', "cannot find or read"),
-    "lines": ("\n" * 600_000, "500,000 lines"),
+    "lines": ("\n" * 600_000, "250,000 lines"),
     "binary": ("nop\n\0\1\2", "binary or UTF-16"),
 }
 
@@ -55,7 +62,12 @@ BOMBS = {
 @pytest.mark.parametrize(("source", "message"), BOMBS.values(), ids=BOMBS)
 def test_bombs(source, message, tmp_path, monkeypatch):
     # The budgets that take seconds to use up are made smaller.
-    smaller = {"STATEMENTS": 9000, "INSTRUCTIONS": 2000, "C_MACRO_TOKENS": 30000, "INCLUDES": 100}
+    smaller = {
+        "STATEMENTS": 12000,
+        "INSTRUCTIONS": 2000,
+        "C_MACRO_TOKENS": 30000,
+        "INCLUDES": 100,
+    }
     for name, value in smaller.items():
         monkeypatch.setattr(limits, name, value)
     (tmp_path / "k.S").write_text(source)
@@ -71,6 +83,12 @@ def test_what_only_looks_like_a_bomb_is_assembled():
     source = f".data\n{doubling}.long {'1+' * 1999}1\n#if 1 << 40000000000\n#endif"
     data = assemble_text(source).sections[0].data
     assert data == (1 << 60).to_bytes(8, "little") + (2000).to_bytes(4, "little")
+
+
+def test_a_table_of_every_half_is_within_the_limits():
+    source = ".data\ni = 0\n.rept 65536\n.short (i * i) >> 16\ni = i + 1\n.endr"
+    squares = [i * i >> 16 for i in range(65536)]
+    assert assemble_text(source).sections[0].data == struct.pack("<65536H", *squares)
 
 
 SAMPLE = r"""

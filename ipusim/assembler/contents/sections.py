@@ -56,9 +56,9 @@ class Sections:
     def __iter__(self) -> Iterator[OpenSection]:
         return iter(self._by_name.values())
 
-    def named(self, name: str, flags: str | None = None, zero_filled: bool = False) -> OpenSection:
+    def named(self, name: str, flags: str = "", zero_filled: bool = False) -> OpenSection:
         stem = "." + name[1:].partition(".")[0] if name.startswith(".") else name
-        wanted = frozenset(_IMPLIED_FLAGS.get(stem, "") + (flags or "")) & frozenset("awx")
+        wanted = frozenset(_IMPLIED_FLAGS.get(stem, "") + flags) & frozenset("awx")
         if name not in self._by_name:
             if len(self._by_name) == limits.SECTIONS:
                 raise FatalProblem(f"there are more sections than the limit of {limits.SECTIONS:,}")

@@ -3,15 +3,10 @@
 import re
 from collections.abc import Callable
 
-from ipusim.assembler.contents.values import (
-    Evaluator,
-    Formula,
-    Place,
-    Reach,
-    Symbol,
-)
+from ipusim.assembler.contents.values import Evaluator, Formula, Place, Reach, Symbol
 from ipusim.assembler.diagnostics import note
 from ipusim.assembler.source import Location
+from ipusim.assembler.syntax.budget import Budget
 from ipusim.assembler.syntax.expressions import Expression
 from ipusim.assembler.syntax.reporter import Problem
 
@@ -21,10 +16,13 @@ _NUMERIC_REFERENCE = re.compile(r"(\d+)([bf])")
 class SymbolTable:
     """`here` gives the location counter, and `constant` the value of a built-in name, if any."""
 
-    def __init__(self, here: Callable[[], Place], constant: Callable[[str], int | None]) -> None:
+    def __init__(
+        self, here: Callable[[], Place], constant: Callable[[str], int | None], budget: Budget
+    ) -> None:
         self.named: dict[str, Symbol] = {}
         self._here = here
         self._constant = constant
+        self._budget = budget
         self._behind: dict[str, Symbol] = {}  # numeric labels
         self._ahead: dict[str, Symbol] = {}
 
@@ -32,6 +30,9 @@ class SymbolTable:
         if name not in self.named:
             self.named[name] = Symbol(name)
         return self.named[name]
+
+    def evaluator(self, reach: Reach) -> Evaluator:
+        return Evaluator(reach, self._budget)
 
     def is_defined(self, name: str) -> bool:
         return name in self.named and self.named[name].definition is not None
@@ -57,7 +58,8 @@ class SymbolTable:
                 notes=[note("it was set here", symbol.location)],
             )
         symbol.definition, symbol.location = value, location
-        Evaluator(Reach.NONE).number((symbol,))  # which finds a cycle
+        if isinstance(value, tuple):
+            self.evaluator(Reach.NONE).number((symbol,))  # which finds a cycle
 
     def undefined(self, name: str) -> Symbol:
         """The symbol of this name, which is about to be defined."""
@@ -75,15 +77,18 @@ class SymbolTable:
 
     def bind(self, expression: Expression) -> int | Formula:
         """The expression's value if it is a constant by now, or else a formula for later."""
+        if len(expression) == 1 and isinstance(expression[0], int):
+            return expression[0]
         formula = tuple(self._meaning(x) if isinstance(x, str) else x for x in expression)
-        if len(formula) == 1 and isinstance(formula[0], int):
-            return formula[0]
-        number = Evaluator(Reach.NONE).number(formula)
+        number = self.evaluator(Reach.NONE).number(formula)
         return formula if number is None else number
 
     def number(self, expression: Expression) -> int:
         """The value of an expression that cannot wait."""
-        return Evaluator(Reach.FRAGMENT).required_number(self.bind(expression))
+        value = self.bind(expression)
+        if isinstance(value, int):
+            return value
+        return self.evaluator(Reach.FRAGMENT).required_number(value)
 
     def _meaning(self, name: str) -> int | Symbol:
         if name == ".":

@@ -7,6 +7,7 @@ import attrs
 
 from ipusim.assembler import limits
 from ipusim.assembler.source import Location
+from ipusim.assembler.syntax.budget import ADDRESS, OPERATOR, Budget
 from ipusim.assembler.syntax.expressions import GROUP, Operator, signed
 from ipusim.assembler.syntax.reporter import FatalProblem, Problem
 
@@ -61,8 +62,9 @@ class NotANumber(Problem):
 class Evaluator:
     """It remembers the symbols that it has worked out, so it must not outlive a definition."""
 
-    def __init__(self, reach: Reach) -> None:
+    def __init__(self, reach: Reach, budget: Budget) -> None:
         self._reach = reach
+        self._budget = budget
         self._known: dict[Symbol, int | Address] = {}
         self._underway: list[Symbol] = []
 
@@ -93,10 +95,14 @@ class Evaluator:
         return stack[0]
 
     def _symbol(self, symbol: Symbol) -> int | Address:
+        if isinstance(symbol.definition, int):
+            return symbol.definition
+        self._budget.spend(ADDRESS)
         if symbol.definition is None or isinstance(symbol.definition, Place):
             return Address(symbol)
         if symbol not in self._known:
             self._check_depth(symbol)
+            self._budget.spend(OPERATOR * len(symbol.definition))
             self._underway.append(symbol)
             try:
                 self._known[symbol] = self.value(symbol.definition)
@@ -121,6 +127,7 @@ class Evaluator:
             return operands[0]
         if operator.symbol not in ("+", "-"):
             raise NotANumber(f"'{operator.symbol}' needs numbers, and {_what(operands)}")
+        self._budget.spend(ADDRESS)
         *left, right = (Address(None, None, x) if isinstance(x, int) else x for x in operands)
         if operator.symbol == "-":
             right = Address(right.minus, right.plus, -right.offset)

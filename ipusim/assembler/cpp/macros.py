@@ -31,6 +31,12 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _PARAMETERS = re.compile(r"\(\s*(?:(?:\w+\s*,\s*)*+(?:\w+\.\.\.|\w+|\.\.\.)\s*)?\)", re.ASCII)
 _BUILT_IN = frozenset({"__FILE__", "__LINE__", "__COUNTER__"})
 _WORDS = ("name", "number")
+_OPTION = "__VA_OPT__"
+
+# What a token counts for, toward the limit. The weights follow the time that it takes.
+_IN_TEXT = 0.5
+_IN_DIRECTIVE = 2
+_FOR_EACH_CALL = 0.002  # pcpp copies the rest of a line at each call in it
 
 
 class UnclosedCall(Problem):
@@ -49,10 +55,6 @@ class _Token:
 
     def __copy__(self) -> "_Token":
         return _Token(self.type, self.value, self.lineno, "", self.expanded_from[:])
-
-
-def tokenize(text: str) -> list[str]:
-    return [match[0] for match in _TOKEN.finditer(text) if not match["blank"]]
 
 
 def _tokens(text: str, line: int = 0) -> list[_Token]:
@@ -81,7 +83,7 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         self.macros.clear()
         self._within: list[list[str]] = []
         self._copies = 1  # how often the macro being replaced may use one argument
-        self._budget = limits.C_MACRO_TOKENS
+        self._budget: float = limits.C_MACRO_TOKENS
 
     def _Preprocessor__lexprobe(self) -> None:  # noqa: N802
         """Name the types of token, which pcpp would otherwise work out by trying its own."""
@@ -113,6 +115,8 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         return expanded
 
     def macro_expand_args(self, macro: Any, arguments: list[list[_Token]]) -> Any:
+        if hasattr(macro, "without_options") and not self.expand_macros(arguments[-1][:]):
+            macro, arguments = macro.without_options, [*arguments[:-1], []]
         outer, self._copies = self._copies, max(1, len(macro.patch) + len(macro.str_patch))
         try:
             self._spend([token for argument in arguments for token in argument])
@@ -124,7 +128,10 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         characters = sum(len(token.value) for token in tokens)
         if characters > limits.LINE_LENGTH:
             raise FatalProblem(f"with its C macros replaced, {LINE_TOO_LONG}")
-        self._budget -= 1 + max(len(tokens), characters >> 4) * self._copies // 2
+        self.charge(1 + max(len(tokens), characters >> 4) * self._copies * _IN_TEXT)
+
+    def charge(self, tokens: float) -> None:
+        self._budget -= tokens
         if self._budget < 0:
             raise FatalProblem(
                 f"C macros expand to more than the limit of {limits.C_MACRO_TOKENS:,} tokens"
@@ -145,14 +152,37 @@ class CMacros:
         name = macro_name(definition)
         rest = definition[len(name) :]
         if rest.startswith("("):
-            if not _PARAMETERS.match(rest):
+            parameters = _PARAMETERS.match(rest)
+            if not parameters:
                 raise Problem("expected a list of parameter names, such as (a, b)", word="(")
-            self._engine.define(_tokens(definition))
+            if parameters[0].count(",") >= limits.C_MACRO_PARAMETERS:
+                raise Problem(
+                    f"this has more parameters than the limit of {limits.C_MACRO_PARAMETERS}"
+                )
+            self._define_function(name, self._read(definition, _IN_DIRECTIVE))
             return name, None
         # pcpp pastes only in macros that take arguments.
         body = "".join(_pasted(_tokens(rest))) if "##" in rest else rest
-        self._engine.define(_tokens(f"{name} {body}"))
+        self._engine.define(self._read(f"{name} {body}", _IN_DIRECTIVE))
         return name, body.strip()
+
+    def _define_function(self, name: str, tokens: list[_Token]) -> None:
+        """pcpp does not know __VA_OPT__, so a macro that uses it is defined with and without."""
+        self._engine.define(tokens)
+        takes_more = self._macros[name].arglist[-1:] == ["__VA_ARGS__"]
+        if takes_more and any(token.value == _OPTION for token in tokens):
+            self._engine.define(_with_options(tokens, present=False))
+            without = self._macros[name]
+            self._engine.define(_with_options(tokens, present=True))
+            self._macros[name].without_options = without
+
+    def _read(self, text: str, weight: float, line: int = 0) -> list[_Token]:
+        tokens = _tokens(text, line)
+        self._engine.charge(len(tokens) * (weight + _FOR_EACH_CALL * text.count("(")))
+        return tokens
+
+    def words(self, text: str) -> list[str]:
+        return [token.value for token in self._read(text, _IN_DIRECTIVE) if token.type != "blank"]
 
     def undefine(self, name: str) -> None:
         self._macros.pop(name, None)
@@ -165,12 +195,14 @@ class CMacros:
     def replace(self, text: str, location: Location) -> str:
         names = _NAME.findall(text)
         if self._macros.keys().isdisjoint(names) and _BUILT_IN.isdisjoint(names):
-            return " ".join(text.split()) if _is_plain(text) else _joined(_tokens(text))
+            return (
+                " ".join(text.split()) if _is_plain(text) else _joined(self._read(text, _IN_TEXT))
+            )
         if location.file != self._file:
             self._file = location.file
             self._engine.define(_tokens(f'__FILE__ "{_escaped(location.file)}"'))
         self._engine.linemacrodepth = 0
-        tokens = self._engine.expand_macros(_tokens(text, location.line), [])
+        tokens = self._engine.expand_macros(self._read(text, _IN_TEXT, location.line), [])
         replaced = _joined(tokens)
         if replaced.count("(") > replaced.count(")"):
             self._check_calls([token for token in tokens if token.type != "blank"])
@@ -190,6 +222,35 @@ def macro_name(text: str) -> str:
     if not match or match[0] == "defined":
         raise Problem("expected the name of a macro", word=text)
     return match[0]
+
+
+def _with_options(tokens: list[_Token], *, present: bool) -> list[_Token]:
+    """A definition with each __VA_OPT__(text) replaced by its text, or by the empty arguments."""
+    kept: list[_Token] = []
+    rest = iter(tokens)
+    for token in rest:
+        if token.value != _OPTION:
+            kept.append(token)
+        elif _joined(kept[-3:]).endswith("#") and not _joined(kept[-3:]).endswith("##"):
+            raise Problem(f"ipusim cannot make a string of {_OPTION}", word=_OPTION)
+        else:
+            text = _in_parentheses(rest)
+            kept += text if present else [_Token("name", "__VA_ARGS__")]
+    return kept
+
+
+def _in_parentheses(tokens: Iterator[_Token]) -> list[_Token]:
+    """Take a ( and all up to its ), and return what lies between them."""
+    taken: list[_Token] = []
+    depth = 0
+    for token in itertools.dropwhile(lambda token: token.type == "blank", tokens):
+        taken.append(token)
+        depth += (token.value == "(") - (token.value == ")")
+        if depth <= 0:
+            break
+    if depth or len(taken) < 2:
+        raise Problem(f"expected {_OPTION}(text)", word=_OPTION)
+    return _tokens(_joined(taken[1:-1]))
 
 
 def _with_strings(macro: Any, arguments: list[list[_Token]]) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ipusim.assembler import limits
 from ipusim.assembler.cpp import arithmetic
-from ipusim.assembler.cpp.macros import CMacros, UnclosedCall, macro_name, tokenize
+from ipusim.assembler.cpp.macros import CMacros, UnclosedCall, macro_name
 from ipusim.assembler.cpp.register_names import RegisterNames
 from ipusim.assembler.diagnostics import note
 from ipusim.assembler.source import Location
@@ -127,7 +127,7 @@ class _Preprocessor:
             return self._inputs.look_for(*self._header(header, location)) is not None
 
         replaced = self._macros.replace(answered(condition), location)
-        return arithmetic.holds(tokenize(answered(replaced)))
+        return arithmetic.holds(self._macros.words(answered(replaced)))
 
     def _define(self, line: Line, definition: str) -> None:
         earlier = self._macros.spelling(macro_name(definition))

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 
 from ipusim.assembler import limits
-from ipusim.assembler.contents.values import Address, Evaluator, Formula, Place, Reach
+from ipusim.assembler.contents.values import Address, Formula, Place, Reach, why_no_number
 from ipusim.assembler.directives.unit import Directive, Operands, Unit
 from ipusim.assembler.instructions.repeats import WORD_SIZE
 from ipusim.assembler.objects import DATA_RELOCATIONS, RelocationKind
 from ipusim.assembler.syntax.grammar import RegisterOperand, parse_expression, parse_operand
 from ipusim.assembler.syntax.literals import float_bytes, integer_value, string_bytes, string_text
 from ipusim.assembler.syntax.reporter import Problem
-from ipusim.assembler.syntax.scanner import STRING
+from ipusim.assembler.syntax.scanner import STRING, Statement
 from ipusim.isa.syntax import NOP
 
 _VARIANTS = {
@@ -25,13 +25,15 @@ _STRINGS = re.compile(rf"{STRING}|\S.*")
 
 
 def _integers(size: int, unit: Unit, operands: Operands) -> None:
+    def emit(text: str) -> None:
+        kind = DATA_RELOCATIONS[size]
+        if "@" in text and (variant := _VARIANT.search(text)):
+            kind = _variant(variant[1], size)
+            text = text.replace(variant[0], "", 1)
+        _datum(unit, operands, index, unit.symbols.bind(parse_expression(text)), kind, size)
+
     for index in range(len(operands)):
-        with operands.at(index) as text:
-            kind = DATA_RELOCATIONS[size]
-            if "@" in text and (variant := _VARIANT.search(text)):
-                kind = _variant(variant[1], size)
-                text = text.replace(variant[0], "", 1)
-            _datum(unit, operands, index, unit.symbols.bind(parse_expression(text)), kind, size)
+        operands.read(index, emit)
 
 
 def _variant(name: str, size: int) -> RelocationKind:
@@ -44,11 +46,14 @@ def _variant(name: str, size: int) -> RelocationKind:
 
 def _half(unit: Unit, operands: Operands) -> None:
     operands.expect("value")
-    with operands.at(0) as text:
+
+    def emit(text: str) -> None:
         value = parse_operand(text)
         if isinstance(value, RegisterOperand):
             raise Problem("expected a value, not a register")
         _datum(unit, operands, 0, unit.symbols.bind(value), DATA_RELOCATIONS[2], 2)
+
+    operands.read(0, emit)
 
 
 def _datum(
@@ -59,7 +64,9 @@ def _datum(
     kind: RelocationKind,
     size: int,
 ) -> None:
-    number = value if isinstance(value, int) else Evaluator(Reach.FRAGMENT).number(value)
+    number = (
+        value if isinstance(value, int) else unit.symbols.evaluator(Reach.FRAGMENT).number(value)
+    )
     if number is None or kind.divisor > 1:
         unit.sections.defer(kind, value, operands.statement, index)
         number = 0
@@ -78,8 +85,7 @@ def _low_bytes(value: int, size: int) -> bytes:
 
 def _each(convert: Callable[[str], bytes], unit: Unit, operands: Operands) -> None:
     for index in range(len(operands)):
-        with operands.at(index) as text:
-            unit.sections.emit(convert(text))
+        unit.sections.emit(operands.read(index, convert))
 
 
 def _adjacent_strings(text: str) -> bytes:
@@ -126,29 +132,39 @@ def _storage(size: int, unit: Unit, operands: Operands) -> None:
 
 def _block(size: int, unit: Unit, operands: Operands, *, real: bool = False) -> None:
     operands.expect("count, value")
-    with operands.at(1) as text:
-        pattern = float_bytes(text, size) if real else _checked_bytes(operands.number(1), size)
-    _repeat(unit, operands, pattern)
+
+    def pattern(text: str) -> bytes:
+        return float_bytes(text, size) if real else _checked_bytes(operands.number(1), size)
+
+    _repeat(unit, operands, operands.read(1, pattern))
 
 
-def advance_to(unit: Unit, target: int | Formula, fill: int = 0) -> None:
+def advance_to(unit: Unit, target: int | Formula, statement: Statement, fill: int = 0) -> None:
     """Move the location counter forward, to an offset or to an address in the same section."""
     here = unit.sections.here()
-    offset = Evaluator(Reach.SECTION).value(target)
-    if isinstance(offset, Address):
-        place = offset.plus.definition if offset.plus and not offset.minus else None
-        if not isinstance(place, Place) or place.section != here.section:
-            raise Problem("expected an offset, or an address in this section that is known by now")
-        offset = place.offset + offset.offset
-    if offset < here.offset:
-        raise Problem(f"the location counter cannot move back, from {here.offset} to {offset}")
-    unit.sections.emit(_low_bytes(fill, 1), offset - here.offset)
+
+    def distance() -> int:
+        offset = unit.symbols.evaluator(Reach.SECTION).value(target)
+        if isinstance(offset, Address):
+            place = offset.plus.definition if offset.plus and not offset.minus else None
+            if not isinstance(place, Place) or place.section != here.section:
+                cause = why_no_number(offset)
+                raise Problem(f"expected an offset or an address in this section, but {cause}")
+            offset = place.offset + offset.offset
+        return offset - here.offset
+
+    gap = unit.foresight.answer(distance, statement)
+    if gap < 0:
+        raise Problem(
+            f"the location counter cannot move back, from {here.offset} to {here.offset + gap}"
+        )
+    unit.sections.emit(_low_bytes(fill, 1), gap)
     unit.sections.end_fragment()
 
 
 def _origin(unit: Unit, operands: Operands) -> None:
     operands.expect("offset[, byte]")
-    advance_to(unit, operands.formula(0), operands.number(1, 0))
+    advance_to(unit, operands.formula(0), operands.statement, operands.number(1, 0))
 
 
 def checked_alignment(alignment: int, operand: int) -> int:

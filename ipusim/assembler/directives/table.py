@@ -38,14 +38,13 @@ def assign(
     unit: Unit, name: str, value: int | Formula, statement: Statement, *, once: bool = False
 ) -> None:
     if name == ".":
-        advance_to(unit, value)
+        advance_to(unit, value, statement)
     else:
         unit.symbols.assign(name, value, statement.location, once=once)
 
 
 def _name(operands: Operands, index: int = 0) -> str:
-    with operands.at(index) as text:
-        return symbol_name(text)
+    return operands.read(index, symbol_name)
 
 
 def _set(unit: Unit, operands: Operands, *, once: bool = False) -> None:
@@ -102,12 +101,10 @@ def _section(unit: Unit, operands: Operands) -> None:
     name = operands.texts[0] if operands.given(0) else ""
     if not re.fullmatch(r'"[^"]+"|[^\s"]+', name):
         raise Problem('expected .section name[, "flags"[, @type]]', operand=0)
-    flags = kind = None
-    if len(operands) > 1:
-        with operands.at(1) as text:
-            flags = string_text(text)
-            if not _SECTION_FLAGS.fullmatch(flags):
-                raise Problem('expected flags such as "ax" for code, "aw" or "a" for data')
+    flags = operands.read(1, string_text) if len(operands) > 1 else ""
+    if not _SECTION_FLAGS.fullmatch(flags):
+        raise Problem('expected flags such as "ax" for code, "aw" or "a" for data', operand=1)
+    kind = None
     if len(operands) > 2:
         kind = _SECTION_TYPE.fullmatch(operands.texts[2])
         if not kind or not (kind[1] in _SECTION_TYPES or kind[1].startswith(("llvm_", "0x"))):

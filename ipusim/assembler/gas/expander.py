@@ -15,10 +15,10 @@ from ipusim.assembler import limits
 from ipusim.assembler.contents.symbols import SymbolTable
 from ipusim.assembler.diagnostics import note
 from ipusim.assembler.gas import macros
-from ipusim.assembler.gas.budget import Budget, cost
 from ipusim.assembler.gas.macros import ArgumentReader, Macro
 from ipusim.assembler.source import Location
 from ipusim.assembler.syntax import scanner
+from ipusim.assembler.syntax.budget import ARGUMENT_TEXT, CALL, Budget, cost
 from ipusim.assembler.syntax.conditions import Conditions
 from ipusim.assembler.syntax.grammar import parse_expression
 from ipusim.assembler.syntax.inputs import Inputs
@@ -54,12 +54,15 @@ class _Frame:
     """Statements that are being read: of a file, of a macro call, or of a repetition."""
 
     statements: Iterator[Statement]
+    depth: int  # how many expansions it lies in, itself included
     # How many conditionals were open when an expansion began; None for a file.
     conditionals: int | None = None
 
 
 class Expander:
-    def __init__(self, inputs: Inputs, symbols: SymbolTable, reporter: Reporter) -> None:
+    def __init__(
+        self, inputs: Inputs, symbols: SymbolTable, reporter: Reporter, budget: Budget
+    ) -> None:
         self.macros: dict[str, Macro] = {}
         self._inputs = inputs
         self._symbols = symbols
@@ -69,7 +72,7 @@ class Expander:
         # By the identities of two mappings, which it also holds so that none is used again.
         self._merged_names: dict[tuple[int, int], tuple[Mapping[str, str], ...]] = {}
         self._calls = 0
-        self._budget = Budget()
+        self._budget = budget
         self._alternate_syntax = False
         self._directives: dict[str, Callable[[Statement], None]] = {
             ".macro": self._define,
@@ -94,8 +97,12 @@ class Expander:
     def directive_names(self) -> list[str]:
         return [*self._directives, *sorted(_CONDITIONALS)]
 
+    @property
+    def _depth(self) -> int:
+        return self._frames[-1].depth if self._frames else 0
+
     def expand(self, lines: Iterable[Line]) -> Iterator[Statement]:
-        self._frames.append(_Frame(self._statements(lines)))
+        self._insert(self._statements(lines))
         while self._frames:
             statement = next(self._frames[-1].statements, None)
             if statement is None:
@@ -128,7 +135,7 @@ class Expander:
         """What stands before a `}` in a statement. The rest will be read next."""
         first, *rest = scanner.split_at_brace(statement)
         self._budget.spend(sum(cost(part.text) - 1 for part in rest))
-        self._frames.append(_Frame(iter(rest)))
+        self._insert(iter(rest))
         return first
 
     def _conditional(self, statement: Statement, name: str) -> None:
@@ -197,12 +204,12 @@ class Expander:
             raise Problem(f"there is no macro {name}{did_you_mean(name, self.macros)}", operand=0)
 
     def _call(self, macro: Macro, statement: Statement) -> None:
-        if sum(frame.conditionals is not None for frame in self._frames) >= limits.MACRO_DEPTH:
+        if self._depth >= limits.MACRO_DEPTH:
             raise FatalProblem(
                 f"macro calls are nested deeper than the limit of {limits.MACRO_DEPTH}; "
                 f"does {macro.name} call itself without end?"
             )
-        self._budget.spend(len(macro.parameters))
+        self._budget.spend(CALL + len(macro.parameters) + ARGUMENT_TEXT * len(statement.arguments))
         try:
             values = macros.read_arguments(macro, self._reader(statement.arguments))
         except Problem as problem:
@@ -211,7 +218,7 @@ class Expander:
                 raise
             message = f"this }} would be an argument of {macro.name}; put a ; before it"
             self._reporter.error(statement, Problem(message, word="}"))
-            self._frames.append(_Frame(iter([self._before_brace(statement)])))
+            self._insert(iter([self._before_brace(statement)]))
             return
         values["@"] = str(self._calls)
         self._calls += 1
@@ -264,7 +271,7 @@ class Expander:
                     )
                     names = self._both(call.register_names, names)
                 text = macros.substitute(text, values) if "\\" in text else text
-                self._budget.spend_on(text, substituted=text != statement.text)
+                self._budget.spend_on_expansion(text, substituted=text != statement.text)
             except FatalProblem as problem:
                 self._reporter.error(attrs.evolve(statement, location=location), problem)
             yield from scanner.statements(text, location, names)
@@ -282,19 +289,24 @@ class Expander:
         return self._merged_names[key][0]
 
     def _statements(self, lines: Iterable[Line]) -> Iterator[Statement]:
+        """A file is paid for in advance, so that one which is too large is refused at once."""
+        lines = list(lines)
         for line in lines:
-            statements = scanner.statements(line.text, line.location, line.register_names)
             try:
-                self._budget.spend(len(statements))
+                self._budget.spend_on_source(line.text)
             except FatalProblem as problem:
                 self._reporter.error(line, problem)
-            yield from statements
+        for line in lines:
+            yield from scanner.statements(line.text, line.location, line.register_names)
 
-    def _enter(self, statements: Iterator[Statement]) -> None:
-        self._frames.append(_Frame(statements, self._conditions.depth))
+    def _insert(self, statements: Iterator[Statement]) -> None:
+        self._frames.append(_Frame(statements, self._depth))
+
+    def _enter(self, expansion: Iterator[Statement]) -> None:
+        self._frames.append(_Frame(expansion, self._depth + 1, self._conditions.depth))
 
     def _exit(self, statement: Statement) -> None:
-        if all(frame.conditionals is None for frame in self._frames):
+        if not self._depth:
             raise Problem(".exitm is outside any macro")
         while (conditionals := self._frames.pop().conditionals) is None:
             pass
@@ -307,7 +319,7 @@ class Expander:
     def _include(self, statement: Statement) -> None:
         path, content = self._inputs.find_quoted(string_text(statement.arguments), statement)
         lines = self._inputs.lines(path, content, statement.location, c=False)
-        self._frames.append(_Frame(self._statements(lines)))
+        self._insert(self._statements(lines))
 
     def _set_syntax(self, statement: Statement) -> None:
         self._alternate_syntax = statement.name.lower() == ".altmacro"

@@ -1,7 +1,7 @@
 """The grammar of operands and expressions, after macros have been expanded.
 
-It is flat: operands and operators alternate, and precedence is applied afterwards. Few operands
-of a program differ, so each text is parsed once.
+It is flat: operands and operators alternate, and precedence is applied afterwards. Parsing is
+slow, so `x + 1` and `y + 2` share one parse, of their outline.
 """
 
 import functools
@@ -19,6 +19,7 @@ from ipusim.assembler.syntax.expressions import (
     GROUP,
     UNARY,
     Expression,
+    Term,
     signed,
     to_postfix,
 )
@@ -43,12 +44,17 @@ def _any_of(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
 
 
-def _refuse_real(text: str) -> None:
-    raise Problem(
-        f"expected an integer; for a half's bits write {text}h as the whole operand, "
-        "and for a float's write them in hexadecimal, or use .float",
-        word=text,
-    )
+def _atom_value(atom: re.Match[str]) -> Term:
+    text = atom[0]
+    if atom["name"]:
+        return text.strip('"')
+    if atom["real"]:
+        raise Problem(
+            f"expected an integer; for a half's bits write {text}h as the whole operand, "
+            "and for a float's write them in hexadecimal, or use .float",
+            word=text,
+        )
+    return signed(integer_value(text.rstrip("UL")))
 
 
 def _register(_text: str, _position: int, found: pp.ParseResults) -> RegisterOperand:
@@ -67,14 +73,19 @@ def _half(text: str) -> Expression:
 
 
 _END = f"(?!{NAME_TAIL})"
+_NUMERIC_LABEL = rf"(?:0|[1-9]\d*)[bf]{_END}"  # the nearest one, back or forward
+_ATOM = re.compile(
+    rf"(?P<name>(?!\.\d)(?:{NAME})|{_NUMERIC_LABEL})|(?P<real>(?:{REAL})(?=h?{_END}))"
+    rf"|\d\w*|{CHARACTER}",
+    re.ASCII,
+)
+_REGISTER = rf"\$\s*(?:{_any_of(REGISTER_NAMES)}){_END}"
+_HALF = rf"-?\s*(?:(?:{REAL})\s*|inf)h{_END}"
+_NO_EXPRESSION = re.compile(f"{_REGISTER}|{_HALF}", re.ASCII)
 _PREFIXES = {**UNARY, "(": GROUP}
 
-_atom = (
-    _token(rf"(?!\.\d)(?:{NAME})", lambda text: text.strip('"'))
-    | _token(rf"(?:0|[1-9]\d*)[bf]{_END}")  # the nearest numeric label, back or forward
-    | _token(rf"(?:{REAL})(?=h?{_END})", _refuse_real)
-    | _token(rf"\d\w*|{CHARACTER}", lambda text: signed(integer_value(text.rstrip("UL"))))
-).set_name("a value")
+_atom = pp.Regex(_ATOM, as_match=True).set_name("a value")
+_atom.add_parse_action(lambda _s, _at, found: [_atom_value(found[0])])
 _term = (
     _token(_any_of(_PREFIXES), _PREFIXES.get)[...] + _atom + _token(r"\)", lambda _: END_GROUP)[...]
 )
@@ -82,24 +93,43 @@ _expression = _term + (_token(_any_of(BINARY), BINARY.get) - _term)[...]
 _expression.set_parse_action(lambda _s, _at, found: [to_postfix(found)])
 
 _register_operand = (
-    _token(rf"\$\s*(?:{_any_of(REGISTER_NAMES)}){_END}")
+    _token(_REGISTER)
     + pp.Opt(_token(r":\s*\d+"))
     + pp.Opt(_token(rf"\+\s*[+=]|>>|@|:\s*B[LU]?{_END}"))
 ).set_parse_action(_register)
-_half_literal = _token(rf"-?\s*(?:(?:{REAL})\s*|inf)h{_END}", _half)
 
-_OPERAND = (_register_operand | _half_literal | _expression).parse_with_tabs()
+_REGISTER_OR_HALF = (_register_operand | _token(_HALF, _half)).parse_with_tabs()
 _EXPRESSION = _expression.parse_with_tabs()
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def parse_operand(text: str) -> RegisterOperand | Expression:
-    operand: RegisterOperand | Expression = _parse(_OPERAND, text)
+    if not _NO_EXPRESSION.match(text):
+        return parse_expression(text)
+    operand: RegisterOperand | Expression = _parse(_REGISTER_OR_HALF, text)
     return operand
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def parse_expression(text: str) -> Expression:
+    if (atom := _ATOM.match(text)) and atom.end() == len(text):
+        return (_atom_value(atom),)
+    try:
+        postfix = _parse_outline(outline(text))
+    except Problem:
+        _parse(_EXPRESSION, text)  # to say what is wrong in the author's own words
+        raise
+    atoms = map(_atom_value, _ATOM.finditer(text))  # postfix keeps their order
+    return tuple(next(atoms) if isinstance(term, str) else term for term in postfix)
+
+
+def outline(text: str) -> str:
+    """The text with one and the same name in place of every name and number."""
+    return _ATOM.sub("_ ", text)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _parse_outline(text: str) -> Expression:
     expression: Expression = _parse(_EXPRESSION, text)
     return expression
 

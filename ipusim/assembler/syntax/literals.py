@@ -16,6 +16,8 @@ REAL = (
 _INTEGER = re.compile(
     r"0[xX](?P<x>[0-9a-fA-F]+)|0[bB](?P<b>[01]+)|(?P<o>0[0-7]*)|(?P<d>[1-9][0-9]{0,99})"
 )
+_FLOAT = re.compile(rf"{REAL}|\d+|(?i:inf|infinity)", re.ASCII)
+_SYMBOL = re.compile(f"@?(?:{NAME})")
 _BASES = {"x": 16, "b": 2, "o": 8, "d": 10}
 _ESCAPE = re.compile(rb"\\(?:[xX]([0-9a-fA-F]+)|([0-7]{1,3})|(.))", re.DOTALL)
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
@@ -23,7 +25,7 @@ _FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
 
 def integer_value(text: str, bits: int = 64) -> int:
-    if re.fullmatch(CHARACTER, text) and text.isascii():
+    if text.startswith("'") and re.fullmatch(CHARACTER, text) and text.isascii():
         return ord(_CONTROLS.get(text[2], text[2]) if text[1] == "\\" else text[1])
     match = _INTEGER.fullmatch(text)
     if not match or not match.lastgroup:
@@ -40,7 +42,7 @@ def float_bytes(text: str, size: int) -> bytes:
     sign, digits = (text[0], text[1:].lstrip()) if text[:1] in ("-", "+") else ("", text)
     if digits.lower() == "nan":
         return ((1 << 8 * size - (sign != "-")) - 1).to_bytes(size, "little")
-    if not re.fullmatch(rf"{REAL}|\d+|(?i:inf|infinity)", digits, re.ASCII):
+    if not _FLOAT.fullmatch(digits):
         raise Problem("expected a floating-point number, such as 1.5", word=text)
     try:
         if digits[:2].lower() == "0x":
@@ -84,6 +86,6 @@ def _escaped(match: re.Match[bytes]) -> bytes:
 
 
 def symbol_name(text: str) -> str:
-    if not re.fullmatch(f"@?(?:{NAME})", text):
+    if not _SYMBOL.fullmatch(text):
         raise Problem("expected the name of a symbol", word=text)
     return text.strip('"')

@@ -15,9 +15,11 @@ from ipusim.assembler.syntax.scanner import CHARACTER, STRING, Line, Statement, 
 
 _TOKEN = re.compile(r"\$?\\?[\w.]+|\S")
 _PART = re.compile(rf"[{{}}]|(?:{STRING}|{CHARACTER}|[^;{{}}])+")
-_LONGEST_TRACED = 1000  # tracing a place back through an expansion takes quadratic time
+_LONGEST_TRACED = 400  # tracing a place back through an expansion takes quadratic time
 _LONGEST_QUOTED = 160
-_MOST_REPORTS = 1000  # counting repeats, which are shown once
+# A mistake is slow to explain, more so in a long statement, even if it has been shown already.
+_MOST_REPORTED_CHARACTERS = 20_000
+_CHARACTERS_PER_REPORT = 40
 
 
 class Problem(Exception):
@@ -48,7 +50,7 @@ class Reporter:
         self.diagnostics: list[Diagnostic] = []
         self._said: set[tuple[str, int, str]] = set()
         self._counts = {"error": 0, "warning": 0}
-        self._reports = {"error": 0, "warning": 0}
+        self._characters = {"error": 0, "warning": 0}
 
     def error(self, line: Line, problem: Problem) -> None:
         self._add(line, problem, "error")
@@ -67,13 +69,18 @@ class Reporter:
             raise AssemblyError(*self.diagnostics)
 
     def _is_full(self, severity: str) -> bool:
-        return self._counts[severity] >= limits.ERRORS or self._reports[severity] >= _MOST_REPORTS
+        return (
+            self._counts[severity] >= limits.ERRORS
+            or self._characters[severity] >= _MOST_REPORTED_CHARACTERS
+        )
 
     def _add(self, line: Line, problem: Problem, severity: Literal["error", "warning"]) -> None:
-        self._reports[severity] += not self._silent
+        if self._silent:
+            return
+        self._characters[severity] += _CHARACTERS_PER_REPORT + len(line.text)
         # A line of a macro would say the same at each call.
         said = line.location.file, line.location.line, problem.message
-        if self._silent or said in self._said:
+        if said in self._said:
             return
         self._said.add(said)
         self._counts[severity] += 1

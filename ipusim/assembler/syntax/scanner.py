@@ -158,5 +158,6 @@ def operand_spans(arguments: str) -> list[tuple[int, int]]:
     return spans
 
 
-def split_operands(arguments: str) -> list[str]:
-    return [arguments[start:end] for start, end in operand_spans(arguments)]
+@functools.lru_cache(maxsize=1 << 10)
+def split_operands(arguments: str) -> tuple[str, ...]:
+    return tuple(arguments[start:end] for start, end in operand_spans(arguments))

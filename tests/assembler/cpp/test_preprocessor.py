@@ -23,6 +23,11 @@ def lines_of(source):
         ("#define J a ## b\nJ", "ab"),
         ('#define S(x) #x\nS(\\n  "\\n")', '"\\n \\"\\\\n\\""'),
         ("#define F(a, b) b a\nF(1,\n  2)", "2 1"),
+        (
+            "#define F(a, ...) f(a __VA_OPT__(, (__VA_ARGS__)))\nF(1) F(1, 2,3)",
+            "f(1 ) f(1 , (2,3))",
+        ),
+        ("#define E\n#define F(a, ...) a ## __VA_OPT__(b) c\nF(x, E) F(x, 1)", "x c xb c"),
         ("#define LONG 1\nLO\\\nNG", "1"),
         ("a /* x\ny */ b // it's\n# a comment", "a b"),
         ('#define A 1\n"A // ??/" A', '"A // ??/" 1'),

@@ -28,6 +28,8 @@ def object_of(tmp_path):
         (".byte 1\n.align 4, 7\n.byte 2\n.p2align 3, 8, 2\n.byte 3", "01070707 02 03"),
         (".space n, 7\n.uleb128 2f - 1f\n1: .fill n\n2: n = 2", "0707 02 0000"),
         (".byte 1\n.org 3, 9\n. = . + 1", "01 0909 00"),
+        (".byte 1\n.org later, 9\n.byte 2\nlater = 3", "01 0909 02"),
+        ("s: .byte 1\n.org s + (b - a)\na: .short 2\nb:", "01 00 0200"),
         (
             ".equ n, 1\n.byte n, later\n.equ n, n + 1\n.byte n\nlater = 2f - 1f\n1: .byte 0\n2:",
             "01010200",
@@ -163,6 +165,8 @@ def test_what_a_compiler_writes_is_accepted():
         (".bss\n.byte 1", "can hold only zeros"),
         ('.section x, "a"\n.section x, "aw"', "already has other flags"),
         (".popsection", "there is no .pushsection"),
+        (".org nowhere", "'nowhere' is not defined"),
+        (".org end\n.byte 1\nend:", "never settles"),
         (".text 1", "no subsections"),
         (".size f .-f", "expected .size name, size"),
         ("x:\nx = 1", "'x' is already defined"),
