@@ -58,7 +58,7 @@ _THEME = TerminalTheme(
 
 
 def save_picture(
-    path: Path, draw: Callable[[Console], object], title: str, width: int = 110
+    path: Path, draw: Callable[[Console], object], title: str, width: int = 120
 ) -> None:
     """Write what `draw` prints to a console, in colour, as an SVG that needs nothing else."""
     console = make_console(

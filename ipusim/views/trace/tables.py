@@ -26,6 +26,7 @@ _CYCLE_WIDTH, _CONTEXT_WIDTH = 7, 3
 _ROWS_AT_ONCE = 40
 _NARROWEST, _WIDEST = 60, 190
 _ROOM_FOR_OPERANDS = 40  # in a narrower column, few would fit, and the rest would look ragged
+_UNBROKEN = "\N{NO-BREAK SPACE}"
 _WIDE = 120  # from here on, there is room for a file's name on each row
 
 
@@ -125,9 +126,9 @@ def _instructions(code: Code, width: int) -> Text:
     lines = [code.text]
     if code.is_bundle and len(code.text) > width:
         main, aux = code.instructions
-        lines = [f"{{ {main}", f"  {aux}}}"]
+        lines = [f"{{ {main}", f"  {aux}{_UNBROKEN}}}"]
     wrapper = textwrap.TextWrapper(width, subsequent_indent=" " * 4, break_on_hyphens=False)
-    text = Text("\n".join(map(wrapper.fill, lines)))
+    text = Text("\n".join(map(wrapper.fill, lines)).replace(_UNBROKEN, " "))
     text.highlight_regex(rf"(?<![\w$.])({'|'.join(code.mnemonics)})\b", "bold")
     return text
 
