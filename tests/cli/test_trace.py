@@ -207,3 +207,19 @@ def test_a_register_keeps_the_conventional_name_that_its_line_gives_it():
     source = KERNEL.replace("add $m2, $mzero, -3", "setzi $sp, 8")
     lines = [line.partition(":15 ")[2] for line in body(trace_kernel(source=source))]
     assert "setzi $sp, 8 | sp=8" in lines
+
+
+@pytest.mark.parametrize("sample", ["trace-1.trace", "trace-1.json"])
+def test_a_stored_form_is_that_of_its_version(sample):
+    """The samples are never rewritten: a new form gets a new version, and a sample beside these."""
+
+    def form(path):
+        """Without what may change: cycles, addresses and the wording of a finding."""
+        loose = r'0x\w+|(?<="ts": )\d+|(?<="dur": )\d+|(?<=race: )[^"\n]*'
+        text = re.sub(loose, "N", path.read_text(encoding="utf-8"))
+        return sorted(re.sub(r"^ *\d+ ", "", line) for line in text.splitlines())
+
+    samples = ROOT / "tests" / "samples"
+    options = "--entry", "main", "--set", "y=0,0", "--worker", "2,supervisor", "-o", sample
+    assert "race" in ipusim("trace", samples / "traced.S", *options, status=1)
+    assert form(Path(sample)) == form(samples / sample)

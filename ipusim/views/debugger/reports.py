@@ -77,10 +77,10 @@ def _ending(session: Session) -> Iterator[Text]:
     totals = f"{counted(verdict.cycles, 'cycle')}, {counted(verdict.result.issues, 'issue')}"
     yield Text(f"The run has finished: {totals}.", _HEADLINE)
     yield from verdict_lines(session, verdict)
-    if verdict.mismatches:
-        element = verdict.mismatches[0].element(int(verdict.mismatches[0].wrong[0]))
+    if written := [mismatch for mismatch in verdict.mismatches if mismatch.writer]:
+        element = written[0].element(int(written[0].wrong[0]))
         yield Text(f"To see it written: `watch {element}`, then `reverse-continue`.", "dim")
-    elif session.loaded.case.expected:
+    elif session.loaded.case.expected and not verdict.mismatches:
         yield Text("The results agree with the reference.", "green")
 
 
