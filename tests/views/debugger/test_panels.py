@@ -194,3 +194,42 @@ def test_a_picture_has_the_latest_stop_and_fetches_nothing():
     assert "{3, -5, 7, 100}" in picture
     assert re.findall(r"https?://[^\"]*", picture) == ["http://www.w3.org/2000/svg"]
     assert "No such file or directory" in d("picture nowhere/a.svg")
+
+
+def test_disassemble_takes_a_function_or_a_range():
+    d = debug()
+    first, second = (f"kernel.S:{line_of(mark)}" for mark in ("twice", "return"))
+    start = d.number("twice")
+    whole = ["twice:", f"{start:#x} add $m2, $m2, $m2 {first}", f"{start + 4:#x} br $m10 {second}"]
+    assert words(d("disassemble twice")) == whole
+    assert words(d("disassemble twice,+4")) == words(d("disassemble twice,twice+4")) == whole[:2]
+    assert words(d(f"info line {line_of('return')}")) == whole[2:]
+    assert words(d("info frame"))[-1].startswith(f"=> {d.number('kernel'):#x} ld32 $m0")
+
+
+def test_types_buffers_and_symbols():
+    d = debug()
+    types = [d(f"whatis {text}") for text in ("x", "x[1]", "&x[1]", "$a0:1.h", "1 ? 2 : 0.5")]
+    assert types == [
+        f"type = {name}" for name in ("int32[4]", "int32", "int32 *", "float16[4]", "float64")
+    ]
+    x = d.number("x")
+    assert words(d("info buffers"))[0].startswith(f"x int32[4] inout {x:#x} to {x + 16:#x} bank")
+    assert d("info symbol &x[2]") == f"{x + 8:#x} <x[2]>"
+    assert d("info symbol &state + 9").endswith("<state.n+1>")
+
+
+def test_control_registers_and_accumulators_are_listed():
+    d = debug(fp_control=7)
+    assert "FP_CTL 0x00000007 7" in words(d("info all-registers"))
+    shown = words(d("set $AACC = 0", "set $AACC[1] = 2.5", "info accumulators"))
+    assert shown[0] == "$AACC = float32[32]"
+    assert shown[1].startswith("[0] 0.0 2.5 0.0")
+
+
+def test_a_store_that_was_never_made_is_not_offered_to_watch():
+    write_codelet({"st32step $m3, $mzero, $m2+=, 1": "nop"})
+    ending = Debugger(Request("double"))("continue")
+    assert "no store to y[0] was seen" in ending
+    assert "watch" not in ending
+    assert "agree" not in ending
