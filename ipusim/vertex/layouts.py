@@ -181,8 +181,7 @@ def _require_reach(name: str, arch: Arch) -> None:
 
 
 def _compact_pointer(align: int, arch: Arch) -> str:
-    # Assumption: public code shows only 8-byte alignment. For the rest, this is the most
-    # coarsely scaled pointer that the alignment allows and that reaches all of memory.
-    if align >= 16:
-        return "SCALED_PTR128"
-    return f"SCALED_PTR{8 * align}" if arch.version == 1 and align >= 4 else "ONE_PTR"
+    # Never SCALED_PTR128: PopLibs' convolutions read 16-aligned weights as they do 8-aligned ones.
+    if arch.version > 1 or align < 4:
+        return "ONE_PTR"
+    return "SCALED_PTR32" if align == 4 else "SCALED_PTR64"

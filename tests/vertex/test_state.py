@@ -69,7 +69,8 @@ def test_fields_lie_at_their_natural_alignment(fields, arch, offsets, size):
         ("COMPACT_PTR", 4, IPU1, 0x848C),
         ("COMPACT_PTR", 8, IPU1, 0xC246),
         ("COMPACT_PTR", 8, IPU2, 0x61230),
-        ("COMPACT_PTR", 16, IPU2, 0x6123),
+        ("COMPACT_PTR", 16, IPU1, 0xC246),
+        ("COMPACT_PTR", 16, IPU2, 0x61230),
     ],
 )
 def test_pointer_encodings(name, align, arch, word):
