@@ -30,9 +30,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 @functools.lru_cache(maxsize=32)
 def _nearest(name: str, candidates: tuple[str, ...]) -> str | None:
-    """Three letters in four must agree, or two in a name of three, or all but the vowels."""
+    """Three letters in four must agree, or two in names of three, or all but the vowels."""
     folded = {other.lower(): other for other in candidates}
-    cutoff = 0.75 if len(name) > 3 else 0.66
-    matches = difflib.get_close_matches(name.lower(), folded, n=1, cutoff=cutoff)
+    matches = difflib.get_close_matches(name.lower(), folded, n=1, cutoff=0.75)
+    if len(name) <= 3:
+        short = [other for other in folded if len(other) <= 3]
+        matches += difflib.get_close_matches(name.lower(), short, n=1, cutoff=0.66)
     matches += [other for other in folded if re.sub("[aeiou]", "", other) == name]
     return folded[matches[0]] if matches else None

@@ -9,6 +9,7 @@ from ipusim.assembler.diagnostics import Diagnostic
 from ipusim.assembler.directives.table import DIRECTIVES, assign
 from ipusim.assembler.directives.unit import Operands, Unit
 from ipusim.assembler.gas.expander import Expander
+from ipusim.assembler.instructions.advice import unknown_mnemonic
 from ipusim.assembler.instructions.spellings import LDCONST, spellings
 from ipusim.assembler.instructions.words import read_instruction
 from ipusim.assembler.objects import ObjectFile
@@ -134,5 +135,4 @@ class _Reading:
         if name.startswith("."):
             known = [*DIRECTIVES, *expander.directive_names, *expander.macros]
             return Problem(f"there is no directive '{name}'{did_you_mean(name, known)}")
-        hint = did_you_mean(name, [*spellings(), *expander.macros])
-        return Problem(f"there is no instruction or macro '{name}'{hint}")
+        return unknown_mnemonic(statement, expander.macros)

@@ -16,7 +16,7 @@ FNOP = 0x1AD00000  # setzi $a13, 0
 _SHOWN_NAMES = {
     ALIASES[name]: name for name in ("mworker_base", "mvertex_base", "mzero", "azero", "azeros")
 }
-_CSR_SPACES: dict[str, Space] = {
+CSR_SPACES: dict[str, Space] = {
     "get": "lower",
     "put": "lower",
     "uget": "upper",
@@ -83,11 +83,11 @@ def _name(
     """The label or the control register that a number stands for."""
     if operand.kind == "t" and label_for_address:
         return label_for_address(4 * value)
-    if operand.kind == "u" and form.mnemonic in _CSR_SPACES:
+    if operand.kind == "u" and form.mnemonic in CSR_SPACES:
         if form.context != "both":
             supervisor = form.context == "supervisor"
         if supervisor is not None:
-            csr = csr_at(_CSR_SPACES[form.mnemonic], value, IPU21, supervisor=supervisor)
+            csr = csr_at(CSR_SPACES[form.mnemonic], value, IPU21, supervisor=supervisor)
             # Not every architecture would accept the name of a later register.
             return f"${csr.name}" if csr and csr.since == 1 else None
     return None

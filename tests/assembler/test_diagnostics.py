@@ -1,11 +1,12 @@
 import pickle
+import re
 import textwrap
 from pathlib import Path
 
 import pytest
 
-from ipusim.assembler.api import assemble
-from ipusim.assembler.diagnostics import AssemblyError
+from ipusim.assembler.api import assemble, assemble_text
+from ipusim.assembler.diagnostics import AssemblyError, AssemblyWarning
 from tests.support.assembly import refusal
 
 
@@ -77,3 +78,52 @@ def test_the_run_stops_after_twenty_errors():
 def test_a_character_that_cannot_be_seen_is_named():
     assert "U+00A0 NO-BREAK SPACE" in refusal("add $m0,\N{NO-BREAK SPACE}$m0, 1")
     assert "\x1b" not in refusal("nop \x1b[2J")
+
+
+@pytest.mark.parametrize(
+    ("source", "mend"),
+    [
+        ("add m0, m0, 1", "starts with $"),
+        ("get $m0, WSR", "starts with $"),
+        ("add $m0, $m0, #1", "# starts a comment"),
+        ("nop ; wait here", "a comment starts with //"),
+        ("mov $m0, 5", "setzi or ldconst"),
+        ("mov $a0, $m0", "store the value, and load it"),
+        ("ld32 $m0, 4($m1)", "with no brackets"),
+        ("ld64 $a0:$a1, $m1, 0", "a pair is written $a0:1"),
+        ("setzi $a0, 1.0", "0x3f800000"),
+        ("x: ldconst $m0, x", "setzi loads an address"),
+        ("x: br x", "bri goes to a label"),
+        ("bri $lr", "br goes to the address in a register"),
+        ("ret", "use br $lr"),
+        ("loop add $m0, $m0, 1", "a label ends with a colon"),
+        ("{ add $m0, $m0, 1 ; nop }", "fnop the aux pipe"),
+        (".align 3", ".p2align 3 aligns to 8"),
+        ("setzi $m0, 0FFh", "starts with 0x"),
+        ("#define ptr $m0\nadd $ptr, $ptr, 1", "not in both"),
+        ("MASK = 3\nand $m0, $m0, MAKS", "'MAKS' is not defined above it; did you mean 'MASK'?"),
+        (".macro m n\nadd $m0, $m0, n\n.endm\nm 1", "is written \\n"),
+        (".macro m n\nadd $m0, $m0, \\n\n.endm\nm", "is an argument of m missing?"),
+    ],
+)
+def test_a_common_mistake_is_told_its_mend(source, mend):
+    assert mend in refusal(source).split("\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "warning"),
+    [
+        ("get $m0, $FP_CTL", "$FP_CTL is for uget and uput"),
+        (".align 8\n{ rpt 4, 2f - 1f ; fnop }\n1: { nop ; fnop }\n2:", "runs past the end"),
+        ("#if 0\n#elseif 1\n#endif", "did you mean '#elif'?"),
+        (".if 0\n.elif 1\n.endif", "did you mean .elseif?"),
+    ],
+)
+def test_a_slip_that_still_assembles_is_a_warning(source, warning):
+    with pytest.warns(AssemblyWarning, match=re.escape(warning)):
+        assemble_text(source)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_only_resembles_a_slip_is_not():
+    assert assemble_text("# defines follow\n#note\n####\nget $a0, $FP_CTL\nget $m0, $WSR").source

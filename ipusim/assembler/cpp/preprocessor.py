@@ -14,6 +14,7 @@ from ipusim.assembler.syntax.conditions import Conditions
 from ipusim.assembler.syntax.inputs import Inputs
 from ipusim.assembler.syntax.reporter import Problem, Reporter
 from ipusim.assembler.syntax.scanner import Line
+from ipusim.errors import did_you_mean
 from ipusim.files import bundled
 from ipusim.isa.arch import Arch
 
@@ -22,6 +23,7 @@ _HEADER = r'"([^"]+)"|<([^<>]+)>'
 _DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*({_HEADER})\s*\)")
 _COMMAND_LINE = "<command line>"
+_OFTEN_MISSPELT = ("#define", "#undef", "#include", "#ifdef", "#ifndef", "#elif", "#endif")
 
 
 def predefined(arch: Arch) -> dict[str, str]:
@@ -114,6 +116,14 @@ class _Preprocessor:
             conditions.close()
         elif conditions.active and name in self._directives:
             self._directives[name](line, text)
+        elif name not in self._directives and line.text.startswith(f"#{name}"):
+            self._check_comment(line, name)
+
+    def _check_comment(self, line: Line, word: str) -> None:
+        if hint := did_you_mean(f"#{word}", _OFTEN_MISSPELT):
+            self._reporter.warn(
+                line, Problem(f"#{word} is no directive, so this is a comment{hint}")
+            )
 
     def _is_defined(self, name: str) -> bool:
         return name in self._macros or name == "__has_include"

@@ -169,7 +169,10 @@ def _origin(unit: Unit, operands: Operands) -> None:
 
 def checked_alignment(alignment: int, operand: int) -> int:
     if alignment < 1 or alignment & alignment - 1:
-        raise Problem(f"an alignment is a power of two in bytes, not {alignment}", operand=operand)
+        message = f"an alignment is a power of two in bytes, not {alignment}"
+        if operand == 0 and 0 < alignment < 16:
+            message += f"; .p2align {alignment} aligns to {1 << alignment}"
+        raise Problem(message, operand=operand)
     if alignment > limits.OUTPUT_BYTES:
         raise Problem(f"the limit of an alignment is {limits.OUTPUT_BYTES:,}", operand=operand)
     return alignment

@@ -120,7 +120,8 @@ class Expander:
         if name in _CONDITIONALS:
             self._conditional(statement, name)
         elif not self._conditions.active:
-            pass
+            if name in (".elif", ".elsif"):  # which would silently drop the branch that it starts
+                self._reporter.warn(statement, Problem(f"{name} is skipped; did you mean .elseif?"))
         elif macro := self.macros.get(statement.name):
             self._call(macro, statement)
         elif directive := self._directives.get(name):

@@ -7,6 +7,7 @@ import attrs
 from ipusim.assembler import limits
 from ipusim.assembler.contents.sections import Sections
 from ipusim.assembler.diagnostics import note
+from ipusim.assembler.instructions.advice import wrong_space
 from ipusim.assembler.instructions.repeats import BUNDLE_SIZE, WORD_SIZE, Repeats
 from ipusim.assembler.instructions.words import Word
 from ipusim.assembler.source import SourceInfo
@@ -111,6 +112,8 @@ class Code:
         if not section.source and not section.flags >= {"a", "x"}:
             message = f'the section {section.name} is not executable; give it the flags "ax"'
             self.reporter.warn(statement, Problem(message))
+        if slip := wrong_space(encoded.form, statement):
+            self.reporter.warn(statement, slip)
         if encoded.relocation and word.last_value is not None:
             last = len(encoded.form.operands) - 1
             self._sections.defer(encoded.relocation, word.last_value, statement, last)
@@ -130,9 +133,11 @@ def _fault(main: Word, aux: Word) -> tuple[Word, str] | None:
         return main, "the main instruction of a bundle comes first; swap these two"
     first, second = main.statement.name, aux.statement.name
     if (pipe := main.encoded.form.pipe) == aux.encoded.form.pipe:
+        is_idle = {first.lower(), second.lower()} & {"nop", "fnop"}
+        hint = "; nop idles the main pipe, and fnop the aux pipe" if is_idle else ""
         return aux, (
             f"a bundle holds one main and one aux instruction, but {first} and {second} "
-            f"both use the {pipe} pipe here"
+            f"both use the {pipe} pipe here{hint}"
         )
     for word in (main, aux):
         if not word.encoded.form.co_issues:

@@ -108,6 +108,12 @@ def _check_body(repeat: _Repeat, length: int | None, reporter: Reporter) -> None
     for offset, word, objection in repeat.intruders:
         if offset < end:
             reporter.error(word.statement, Problem(objection, notes=notes))
+    if repeat.body_start < len(repeat.section.data) < end:
+        message = (
+            f"a body of {length + 1} bundles runs past the end of {repeat.section.name}; "
+            "this operand is (end - start) / 8 - 1"
+        )
+        reporter.warn(statement, Problem(message, operand=1))
     inner = repeat.next_repeat
     if inner and inner.body_start - (BUNDLE_SIZE if inner.bundled else WORD_SIZE) < end:
         message = "a rpt cannot run inside the body of another"

@@ -62,6 +62,10 @@ class Encoded:
     relocation: RelocationKind | None  # of the last operand, if that is symbolic
 
 
+class NotConstant(Problem):
+    """An operand that must be a number is not one yet."""
+
+
 class _Stage(enum.IntEnum):
     """The tests that a spelling must pass. The one that got furthest explains a failure."""
 
@@ -206,29 +210,30 @@ def _explain(
     elif stage is _Stage.SUFFIX:
         suffixes = [operand.suffix or "nothing" for operand in operands]
         message = f"expected {_either(suffixes)} after this register"
-    else:
-        message = _unfit(nearest, index, given[index])
-    return Problem(message, operand=index, notes=notes)
-
-
-def _unfit(nearest: list[Spelling], index: int, given: Given) -> str:
-    form = nearest[0].written
-    if isinstance(given, int):
-        wanted = _either([_range(each.values(index)) for each in nearest])
-        shown = f"{given:#x}" if abs(given) >= 1 << 20 else str(given)
-        hint = "; ldconst loads any 32-bit value" if form.mnemonic == "setzi" else ""
-        if form.operands[index].kind == "t":
-            hint = "; a branch target that is a number counts words"
-        return f"{shown} does not fit: expected {wanted}{hint}"
-    if any(_relocation(each.written.operands[index]) for each in nearest):
-        return (
+    elif isinstance(value := given[index], int):
+        message = _unfit(nearest, index, value)
+    elif any(map(_relocation, operands)):
+        message = (
             "Graphcore's assembler takes a symbol here, or one with one constant, as in "
             "label + (4 * 2); give anything more a name with .set"
         )
-    return (
-        "expected a constant that is known at this line; "
-        "a label, a difference of labels, or a symbol that is set further down is not one"
-    )
+    else:
+        message = (
+            "expected a constant that is known at this line; "
+            "a label, a difference of labels, or a symbol that is set further down is not one"
+        )
+        return NotConstant(message, operand=index, notes=notes)
+    return Problem(message, operand=index, notes=notes)
+
+
+def _unfit(nearest: list[Spelling], index: int, value: int) -> str:
+    form = nearest[0].written
+    wanted = _either([_range(each.values(index)) for each in nearest])
+    shown = f"{value:#x}" if abs(value) >= 1 << 20 else str(value)
+    hint = "; ldconst loads any 32-bit value" if form.mnemonic == "setzi" else ""
+    if form.operands[index].kind == "t":
+        hint = "; a branch target that is a number counts words"
+    return f"{shown} does not fit: expected {wanted}{hint}"
 
 
 def _kind(operand: Operand) -> str:

@@ -1,24 +1,20 @@
 """From an instruction's text to its words, with what it names looked up."""
 
 import functools
-import re
 from collections.abc import Sequence
 
 import attrs
 
 from ipusim.assembler.contents.symbols import SymbolTable
 from ipusim.assembler.contents.values import Formula
+from ipusim.assembler.instructions.advice import advised
 from ipusim.assembler.instructions.selection import Encoded, Given, Mode, select, shape_of
 from ipusim.assembler.instructions.spellings import PLAIN_ACCESSES
 from ipusim.assembler.syntax.expressions import Expression
 from ipusim.assembler.syntax.grammar import RegisterOperand, parse_operand
-from ipusim.assembler.syntax.reporter import Problem, abridged
-from ipusim.assembler.syntax.scanner import NAME_TAIL, Statement, split_operands
-from ipusim.errors import did_you_mean
+from ipusim.assembler.syntax.reporter import FatalProblem, Problem, abridged
+from ipusim.assembler.syntax.scanner import Statement, split_operands
 from ipusim.isa.csrs import CSRS
-from ipusim.isa.registers import REGISTER_NAMES
-
-_DOLLAR_NAME = re.compile(rf"\$({NAME_TAIL}+)")
 
 
 @attrs.frozen
@@ -45,8 +41,10 @@ def read_instruction(
                 value = symbols.bind(operand)
                 given.append(value if isinstance(value, int) else shape_of(value))
         words = select(mnemonic, tuple(given), mode)
+    except FatalProblem:
+        raise
     except Problem as problem:
-        raise _unknown_register(statement, symbols, mode) or problem from None
+        raise advised(problem, statement, symbols, mode) from None
     return [Word(encoded, statement, mode.supervisor, value) for encoded in words]
 
 
@@ -79,22 +77,3 @@ def _parse_operands(mnemonic: str, arguments: str) -> Sequence[RegisterOperand |
             problem.operand = index
             raise
     return operands
-
-
-def _unknown_register(statement: Statement, symbols: SymbolTable, mode: Mode) -> Problem | None:
-    """To the grammar a misspelt register is a symbol, which is seldom what went wrong."""
-    for index, text in enumerate(split_operands(statement.arguments)):
-        match = _DOLLAR_NAME.match(text)
-        if not match or match[1] in REGISTER_NAMES or symbols.is_defined(match[0]):
-            continue
-        if csr := CSRS.get(match[1]):
-            if csr.since <= mode.arch.version:
-                continue
-            return Problem(f"{mode.arch.name} has no {match[0]}", operand=index)
-        known = [f"${name}" for name in (*statement.register_names, *REGISTER_NAMES, *CSRS)]
-        name = abridged(match[0])
-        hint = did_you_mean(name, known)
-        if re.fullmatch(r"\$[ma]\d+", name):
-            hint = f"; there are {name[:2]}0 to {name[:2]}15"
-        return Problem(f"{name} is not a register{hint}", operand=index, word=match[0])
-    return None

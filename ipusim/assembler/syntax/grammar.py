@@ -50,8 +50,8 @@ def _atom_value(atom: re.Match[str]) -> Term:
         return text.strip('"')
     if atom["real"]:
         raise Problem(
-            f"expected an integer; for a half's bits write {text}h as the whole operand, "
-            "and for a float's write them in hexadecimal, or use .float",
+            f"expected an integer; for a half's bits write {abridged(text)}h as the whole operand, "
+            f"and for a float's write 0x{float_bytes(text, 4)[::-1].hex()}, or use .float",
             word=text,
         )
     return signed(integer_value(text.rstrip("UL")))

@@ -30,6 +30,7 @@ def integer_value(text: str, bits: int = 64) -> int:
     match = _INTEGER.fullmatch(text)
     if not match or not match.lastgroup:
         hint = "; a leading 0 means octal" if text.isdigit() and text[0] == "0" else ""
+        hint = "; hexadecimal starts with 0x" if re.fullmatch(r"[0-9a-fA-F]+h", text) else hint
         raise Problem(f"'{abridged(text)}' is not a valid integer{hint}", word=text)
     value = int(match[match.lastgroup], _BASES[match.lastgroup])
     if value >> bits:

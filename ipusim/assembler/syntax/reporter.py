@@ -39,6 +39,9 @@ class Problem(Exception):
         self.word = word
         self.notes = tuple(notes)
 
+    def saying(self, message: str) -> "Problem":
+        return Problem(message, operand=self.operand, word=self.word, notes=self.notes)
+
 
 class FatalProblem(Problem):
     """A mistake after which there is no use in reading on."""
