@@ -31,12 +31,10 @@ def call(m: Machine, link: Register, target: Value) -> None:
 
 @meaning("brnzdec")
 def count_down(m: Machine, counter: Register, target: Value) -> None:
-    """If the counter is not zero, decrement it and branch."""
-    # Assumption: zero stays zero, as the manual's prose says and PopLibs' transpose needs.
-    # The manual's pseudo-code decrements either way.
-    taken = counter.value != 0
-    m.branch(target * 4, taken)
-    counter.set(select(taken, counter.value - 1, counter.value))
+    """Branch if the counter is not zero, and decrement it either way."""
+    # Assumption: the manual's formal semantics hold. Its prose leaves a zero counter at zero.
+    m.branch(target * 4, counter.value != 0)
+    counter.set(counter.value - 1)
 
 
 def _conditional(suffix: str, holds: Callable[[Value], Value], what: str) -> None:

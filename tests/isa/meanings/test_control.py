@@ -16,19 +16,9 @@ def test_conditions(suffix):
         assert (outcome["m1"], outcome.result.status) == (truth, truth)
 
 
-def test_brnzdec_counts_down_to_zero_and_stays_there():
+def test_brnzdec_decrements_even_when_it_falls_through():
     outcome = run("setzi $m0, 2; zero $m1\n1: add $m1, $m1, 1; brnzdec $m0, 1b")
-    assert (outcome["m0"], outcome["m1"]) == (0, 3)
-
-
-def test_an_inner_loop_of_one_pass_needs_its_counter_cleared_only_once():
-    outcome = run(
-        """zero $m0; zero $m1; setzi $m2, 3
-        1: add $m1, $m1, 1
-        brnzdec $m0, 1b
-        brnzdec $m2, 1b"""
-    )
-    assert outcome["m1"] == 4
+    assert (outcome["m0"], outcome["m1"]) == (0xFFFFFFFF, 3)
 
 
 def test_a_bundled_call_returns_after_the_bundle():
