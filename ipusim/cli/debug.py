@@ -43,7 +43,7 @@ def command(
     batch: bool,
     quiet: bool,
 ) -> None:
-    """Step through one case, forwards and backwards, with gdb's commands.
+    """Step forwards and backwards through one case, as in gdb.
 
     Commands come from the terminal, or from standard input. `help` lists them.
     """

@@ -73,6 +73,9 @@ def _plain_warnings() -> Iterator[None]:
 
 def _complain(message: str) -> None:
     """A diagnostic keeps its `file:line:` in front, where editors look for it."""
+    from ipusim.views.spelling import printable
+
+    message = "\n".join(map(printable, message.split("\n")))
     labelled = "error: " in message.partition("\n")[0]
     click.echo(message if labelled else f"error: {message}", err=True)
 

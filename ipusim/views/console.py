@@ -5,14 +5,27 @@ import json
 import math
 import os
 import sys
+from collections.abc import Iterable
 from typing import IO, Any
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 
 _UNCROPPED = 10_000
+_CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"}
+_MARKS = str.maketrans("─│└▶●…⋮█▉▊▋▌▍▎▏\ufffd", "-|`>o~:#####|||?")
+_IN_ASCII = dict.fromkeys(_CONTROLS, "?") | _MARKS
 
 
 class _Console(Console):
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterable[Segment]:
+        """No text drives the terminal, and marks and bars keep to the characters that it has."""
+        table = _CONTROLS if self.encoding.startswith("utf") else _IN_ASCII
+        for text, style, control in super().render(renderable, options):
+            yield Segment(text if control else text.translate(table), style, control)
+
     def on_broken_pipe(self) -> None:
         """Leave it to the command line, rather than exit as if the program were at fault."""
         self.quiet = True

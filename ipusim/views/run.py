@@ -11,6 +11,8 @@ from ipusim.verify.case import Case
 from ipusim.verify.scenario import Loaded, Verdict
 from ipusim.vertex.fields import Output, Scratch, Value
 from ipusim.views.arrays import as_json, values_table
+from ipusim.views.bars import bar
+from ipusim.views.spelling import printable
 from ipusim.views.verdict import counted, print_verdict, verdict_json
 
 _BAR_WIDTH = 30
@@ -25,7 +27,7 @@ def print_run(console: Console, loaded: Loaded, verdict: Verdict) -> None:
             console.print(values_table(case.struct, values))
     if result := verdict.result:
         console.print(f"\n{counted(result.cycles, 'cycle')}", style="cyan")
-        console.print(_contexts(result, "#" if console.options.ascii_only else "█"))
+        console.print(_contexts(result))
     console.print()
     print_verdict(console, verdict)
     if verdict.problem is None:
@@ -54,7 +56,7 @@ def heading(name: str, case: Case) -> Text:
     title = ", entry ".join(dict.fromkeys((name, case.entry)))
     sizes = ", ".join(f"{size}={value}" for size, value in case.sizes.items())
     return Text.assemble(
-        (title, "bold"), f", on {case.arch}: {case.origin}", sizes and f" ({sizes})"
+        (printable(title), "bold"), f", on {case.arch}: {case.origin}", sizes and f" ({sizes})"
     )
 
 
@@ -77,7 +79,7 @@ def _outputs(loaded: Loaded, verdict: Verdict) -> dict[str, Value]:
     return {} if verdict.fault else loaded.outputs()
 
 
-def _contexts(result: Result, block: str) -> Table:
+def _contexts(result: Result) -> Table:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "right", "left"):
         table.add_column(justify=justify, no_wrap=True)
@@ -87,6 +89,6 @@ def _contexts(result: Result, block: str) -> Table:
                 f"  {context.name}",
                 counted(context.cycles, "cycle"),
                 counted(context.issues, "issue"),
-                Text(block * round(_BAR_WIDTH * context.cycles / max(result.cycles, 1)), "blue"),
+                Text(bar(context.cycles, result.cycles, _BAR_WIDTH), "blue"),
             )
     return table

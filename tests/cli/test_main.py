@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import ipusim as package
+from ipusim.cli.main import main
 from tests.support.user import ipusim, ipusim_json, write_codelet
 
 ROOT = Path(__file__).parents[2]
@@ -97,3 +99,11 @@ def test_what_a_codelet_prints_stays_out_of_the_json():
 
 def test_version():
     assert ipusim("--version").startswith("ipusim")
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "sweep"])
+def test_a_stream_with_only_ascii_gets_its_bars_in_ascii(command):
+    options = ["--size", "n=6,60"] * (command == "sweep")
+    output = CliRunner(charset="ascii").invoke(main, [command, "sum", *options]).output
+    assert "####" in output
+    assert "\\u" not in output

@@ -193,6 +193,10 @@ def test_a_files_name_stays_text_in_every_form():
     ipusim("trace", *call, "-o", "out.json")
     assert f'"line": "{shown}:8"' in Path("out.json").read_text(encoding="utf-8")
     for command in (
+        ["run"],
+        ["run", "--max-cycles", "1"],
+        ["run", "--source", "\x1b[1m"],
+        ["check", "--cases", "1"],
         ["trace", "--side-by-side"],
         ["profile", "--svg", "profile.svg"],
         ["debug", "--batch", "-ex", "picture debug.svg", "-ex", "info sources"],

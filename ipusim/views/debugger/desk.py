@@ -11,7 +11,6 @@ from ipusim.errors import UsageError
 from ipusim.views.debugger import reports
 from ipusim.views.debugger.expressions.parser import parse
 from ipusim.views.debugger.formatting import Formatter
-from ipusim.views.debugger.layout import legible
 from ipusim.views.debugger.panels.screen import Panels
 from ipusim.views.debugger.session import Session
 from ipusim.views.debugger.traps import Expression
@@ -126,6 +125,6 @@ def draw(console: Console, parts: Iterable[Text | Panels]) -> None:
     with console:
         for part in parts:
             if isinstance(part, Text):
-                console.print(legible(part, console), soft_wrap=not console.record)
+                console.print(part, soft_wrap=not console.record)
             else:
                 console.print(part)

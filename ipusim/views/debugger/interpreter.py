@@ -31,7 +31,7 @@ class Interpreter:
 
     def greet(self) -> None:
         scenario = self.desk.session.loaded.scenario
-        self.desk.say(heading(printable(scenario.name), scenario.case))
+        self.desk.say(heading(scenario.name, scenario.case))
         self.desk.show_frame()
 
     def execute(self, line: str, *, typed: bool = False) -> None:

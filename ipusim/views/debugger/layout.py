@@ -3,13 +3,11 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from rich.console import Console
 from rich.text import Text
 
 HERE, CHANGED, WRONG = "bold green", "bold yellow", "bold red"
 UNDEFINED, ADDRESS = "magenta", "cyan"
 _GAP = 2
-_IN_ASCII = str.maketrans("─│└▶●…", "-|`>o~")
 
 
 def aligned(
@@ -58,13 +56,4 @@ def widest(lines: Sequence[Text]) -> int:
 def cropped(line: Text, width: int) -> Text:
     line = line.copy()
     line.truncate(width, overflow="ellipsis")
-    return line
-
-
-def legible(line: Text, console: Console) -> Text:
-    """With ASCII for its rules and marks, if the console has no others."""
-    if not console.options.ascii_only:
-        return line
-    line = line.copy()
-    line.plain = line.plain.translate(_IN_ASCII)
     return line

@@ -34,7 +34,7 @@ def print_profile(
     console: Console, scenario: Scenario, profile: Profile, least_share: float = 0
 ) -> None:
     result = profile.result
-    console.print(heading(printable(scenario.name), scenario.case))
+    console.print(heading(scenario.name, scenario.case))
     console.print(f"{counted(result.cycles, 'cycle')}, {counted(result.issues, 'issue')}\n")
     print_source(console, profile, least_share)
     _print_labels(console, profile, scenario.case)

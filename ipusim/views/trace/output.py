@@ -5,7 +5,6 @@ from typing import IO
 from ipusim.tile.state import SUPERVISOR
 from ipusim.views.console import make_console
 from ipusim.views.run import heading
-from ipusim.views.spelling import printable
 from ipusim.views.trace.chrome import chrome_lines
 from ipusim.views.trace.tables import print_side_by_side, print_table
 from ipusim.views.trace.text import text_lines
@@ -17,7 +16,7 @@ def print_trace(file: IO[str], tracer: Tracer, side_by_side: bool) -> None:
     if not side_by_side and not console.is_terminal:
         file.writelines(f"{line}\n" for line in text_lines(loaded, tracer.rows()))
         return
-    console.print(heading(printable(loaded.scenario.name), loaded.case))
+    console.print(heading(loaded.scenario.name, loaded.case))
     if side_by_side:
         workers = sorted(tracer.selection.contexts - {SUPERVISOR})
         print_side_by_side(console, tracer.rows(), workers)

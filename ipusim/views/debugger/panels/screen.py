@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from ipusim.views.debugger.layout import cropped, flowed, legible, side_by_side, widest
+from ipusim.views.debugger.layout import cropped, flowed, side_by_side, widest
 from ipusim.views.debugger.panels import contexts, registers, source
 from ipusim.views.debugger.session import Session
 
@@ -35,7 +35,7 @@ class Panels:
             _heading(self._place, console, width),
             *self._source.lines(width),
         ]
-        return (legible(cropped(line, width), console) for line in lines)
+        return (cropped(line, width) for line in lines)
 
     def _wide_state(self, width: int) -> list[Text]:
         files = [rows for rows in (self._main, self._aux) if rows]
