@@ -12,10 +12,10 @@ from ipusim.isa.arch import BANK_SIZE, Arch
 PADDING = 128  # bytes on each side of a buffer, for pipelined loops to read into
 _SCATTER_TRIES = 64
 _MOST_SCATTERED = 32  # buffers; more would only chop memory into gaps too small to use
-_ABREAST_SHARE = 0.5  # of scattered placements
+_ABREAST_SHARE = 0.6  # of scattered placements
 _ABREAST_INTERLEAVED_SHARE = 0.9
-_SPREAD_SHARE = 0.35  # of the rest
-_SHORTEST_STREAM = 16  # bytes; a scalar is not to take the place of a vector that a loop walks
+_SPREAD_SHARE = 0.4  # of the rest
+_SHORTEST_STREAM = 48  # bytes; a shorter buffer gives no loop room to run ahead, and is scattered
 
 
 @attrs.frozen
@@ -126,7 +126,8 @@ class Placer:
         else:
             low, high, span = arch.base, arch.interleaved_base, BANK_SIZE
         edge = draw.randrange(low + 2 * span, high, span)
-        distance = span + draw.randrange(0, PADDING, 8)
+        # Interleaved words clash only if an even number apart, as strides of six workers keep them.
+        distance = span + draw.randrange(0, PADDING, 16) + draw.choice((0, 0, 0, 0, 8))
         # The first two are always neighbours, since there may be no third buffer.
         steps = draw.choice([(0, 1, 2), (1, 0, 2), (1, 2, 0), (2, 1, 0)])
         return [edge - step * distance - draw.randint(1, 8) for step in steps]
