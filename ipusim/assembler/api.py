@@ -45,22 +45,11 @@ def assemble(
     `include` lists folders to search for headers. `defines` gives C macros; None or True is 1.
     With `allow_undefined`, an undefined symbol is a fault if a run reaches it, not a link error.
     """
-    return load(assemble_linked(paths, arch, include, defines, allow_undefined))
-
-
-def assemble_linked(
-    paths: Paths,
-    arch: str | Arch = "ipu2",
-    include: Paths = (),
-    defines: Defines | None = None,
-    allow_undefined: bool = False,
-) -> ObjectFile:
-    """Like `assemble`, but the result is the linked object that an ELF file can hold."""
     options = _Options.checked(arch, include, defines)
     objects = [_object(path, options) for path in _listed(paths)]
     if not objects:
         raise UsageError("there is no source to assemble")
-    return _link(objects, options.arch, allow_undefined)
+    return load(link_objects(objects, options.arch, allow_undefined))
 
 
 def assemble_text(
@@ -78,7 +67,7 @@ def assemble_text(
     translation = options.translation(options.inputs(_TEXT_NAME, content))
     object_file = translation.to_object()
     _warn(translation.warnings)
-    return load(_link([object_file], options.arch, allow_undefined))
+    return load(link_objects([object_file], options.arch, allow_undefined))
 
 
 def assemble_object(
@@ -86,6 +75,15 @@ def assemble_object(
 ) -> ObjectFile:
     """The relocatable object of one source, or what an ELF file holds."""
     return _object(Path(path), _Options.checked(arch, include, defines))
+
+
+def link_objects(objects: Sequence[ObjectFile], arch: Arch, allow_undefined: bool) -> ObjectFile:
+    """The objects and the runtime routines that they call, as one object that a file can hold."""
+
+    def runtime(path: Path) -> ObjectFile:
+        return assemble_object(path, arch)
+
+    return join(objects, arch, allow_undefined=allow_undefined, runtime=runtime)
 
 
 def expand(
@@ -164,13 +162,6 @@ def _object(path: Path, options: _Options) -> ObjectFile:
         object_cache.store(key, inputs, assembled)
     _warn(assembled.warnings)
     return assembled.object
-
-
-def _link(objects: Sequence[ObjectFile], arch: Arch, allow_undefined: bool) -> ObjectFile:
-    def runtime(path: Path) -> ObjectFile:
-        return assemble_object(path, arch)
-
-    return join(objects, arch, allow_undefined=allow_undefined, runtime=runtime)
 
 
 def _warn(diagnostics: Iterable[Diagnostic]) -> None:

@@ -74,6 +74,8 @@ class _Layout:
             raise Problem(
                 f"there is no label {symbol.name[:-1]}: after this line", word=symbol.name
             )
+        if symbol.definition is None and (section := self._unit.sections.get(symbol.name)):
+            return section.index, address.offset
         if symbol.name.startswith(".L") and not symbol.location and not symbol.binding:
             known = (name for name, other in self._unit.symbols.named.items() if other.location)
             name = abridged(symbol.name)

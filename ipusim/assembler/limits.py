@@ -1,4 +1,4 @@
-"""Bounds on one translation unit, so that no source can exhaust the host's time or memory."""
+"""Bounds on one source or object, so that no input can exhaust the host's time or memory."""
 
 FILE_BYTES = 16 << 20  # in all the files read, counting each as often as it is included
 LINES = 250_000  # a tile's memory, a word to a line, takes 160,000
@@ -21,3 +21,7 @@ INSTRUCTIONS = 100_000  # a tile can run 53,248
 SECTIONS = 10_000
 OUTPUT_BYTES = 16 << 20
 ERRORS = 20
+
+ELF_BYTES = 64 << 20  # of the sections and the names, together
+ELF_ENTRIES = 120_000  # symbols and relocations
+DISASSEMBLY_BYTES = 2 << 20

@@ -55,12 +55,17 @@ class RelocationKind(enum.Enum):
         data[place] = patched.to_bytes(self.size, "little")
 
 
-# By the size of a datum, and by the kind and width of an operand that may be symbolic.
+# By the size of a datum, by what follows its @, and by the kind and width of a symbolic operand.
 DATA_RELOCATIONS = {
     1: RelocationKind.R_8,
     2: RelocationKind.R_16,
     4: RelocationKind.R_32,
     8: RelocationKind.R_64,
+}
+SCALED_RELOCATIONS = {
+    "relative@16@s2": RelocationKind.R_RELATIVE_16_S2,
+    "abs18@s2": RelocationKind.R_18_S2,
+    "abs19@s2": RelocationKind.R_19_S2,
 }
 OPERAND_RELOCATIONS = {
     ("r", 8): RelocationKind.R_8,

@@ -1,6 +1,5 @@
 """`ipusim asm`: from sources to an ELF file, a listing, or expanded text."""
 
-import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,7 +77,10 @@ def command(
 
     objects = _assemble(sources, options)
     if not relocatable:
-        objects = [_link(objects, options["arch"], allow_undefined)]
+        from ipusim.assembler.api import link_objects
+        from ipusim.isa.arch import architecture
+
+        objects = [link_objects(objects, architecture(options["arch"]), allow_undefined)]
     if outputs:
         from ipusim.assembler.elf.writer import write_elf
 
@@ -129,15 +131,6 @@ def _assemble(sources: Sequence[Path], options: dict[str, Any]) -> list["ObjectF
     if errors:
         raise AssemblyError(*errors)
     return objects
-
-
-def _link(objects: Sequence["ObjectFile"], arch: str, allow_undefined: bool) -> "ObjectFile":
-    from ipusim.assembler.api import assemble_object
-    from ipusim.assembler.linking.linker import join
-    from ipusim.isa.arch import architecture
-
-    runtime = functools.partial(assemble_object, arch=arch)
-    return join(objects, architecture(arch), allow_undefined=allow_undefined, runtime=runtime)
 
 
 def _write(path: Path, data: bytes) -> None:

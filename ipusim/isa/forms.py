@@ -5,6 +5,8 @@ from typing import Literal
 
 import attrs
 
+WORD_SIZE = 4
+BUNDLE_SIZE = 8
 BUNDLE_BIT = 1 << 31
 HIGH_SHIFT = 20  # of a `hi` operand
 

@@ -6,6 +6,7 @@ import pytest
 
 from ipusim.assembler.api import assemble_text
 from ipusim.assembler.diagnostics import AssemblyError
+from ipusim.assembler.linking.linker import join, load
 
 
 def section_bytes(source, name=".text", **options):
@@ -15,6 +16,10 @@ def section_bytes(source, name=".text", **options):
 
 def code_words(source, **options):
     return [word for (word,) in struct.iter_unpack("<I", section_bytes(source, **options))]
+
+
+def link(objects, arch, **options):
+    return load(join(objects, arch, **options))
 
 
 def refusal(source, **options):

@@ -56,6 +56,9 @@ class Sections:
     def __iter__(self) -> Iterator[OpenSection]:
         return iter(self._by_name.values())
 
+    def get(self, name: str) -> OpenSection | None:
+        return self._by_name.get(name)
+
     def named(self, name: str, flags: str = "", zero_filled: bool = False) -> OpenSection:
         stem = "." + name[1:].partition(".")[0] if name.startswith(".") else name
         wanted = frozenset(_IMPLIED_FLAGS.get(stem, "") + flags) & frozenset("awx")

@@ -181,6 +181,8 @@ class _Preprocessor:
     def _pragma(self, line: Line, text: str) -> None:
         if text == "once":
             self._included_once.add(Path(line.location.file).resolve())
+        elif text.startswith(("push_macro", "pop_macro")):  # to ignore it would change the code
+            raise Problem("ipusim cannot save and restore a macro; use #undef and #define")
 
     def _error(self, line: Line, text: str) -> None:
         raise Problem(text or "#error")

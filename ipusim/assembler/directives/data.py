@@ -7,19 +7,14 @@ from collections.abc import Callable
 from ipusim.assembler import limits
 from ipusim.assembler.contents.values import Address, Formula, Place, Reach, why_no_number
 from ipusim.assembler.directives.unit import Directive, Operands, Unit
-from ipusim.assembler.instructions.repeats import WORD_SIZE
-from ipusim.assembler.objects import DATA_RELOCATIONS, RelocationKind
+from ipusim.assembler.objects import DATA_RELOCATIONS, SCALED_RELOCATIONS, RelocationKind
 from ipusim.assembler.syntax.grammar import RegisterOperand, parse_expression, parse_operand
 from ipusim.assembler.syntax.literals import float_bytes, integer_value, string_bytes, string_text
 from ipusim.assembler.syntax.reporter import Problem
 from ipusim.assembler.syntax.scanner import STRING, Statement
+from ipusim.isa.forms import WORD_SIZE
 from ipusim.isa.syntax import NOP
 
-_VARIANTS = {
-    "relative@16@s2": RelocationKind.R_RELATIVE_16_S2,
-    "abs18@s2": RelocationKind.R_18_S2,
-    "abs19@s2": RelocationKind.R_19_S2,
-}
 _VARIANT = re.compile(r"@([\w@]+)")
 _STRINGS = re.compile(rf"{STRING}|\S.*")
 
@@ -37,9 +32,9 @@ def _integers(size: int, unit: Unit, operands: Operands) -> None:
 
 
 def _variant(name: str, size: int) -> RelocationKind:
-    kind = _VARIANTS.get(name.lower())
+    kind = SCALED_RELOCATIONS.get(name.lower())
     if kind is None or kind.size > size:
-        fitting = [f"@{other}" for other, each in _VARIANTS.items() if each.size <= size]
+        fitting = [f"@{other}" for other, each in SCALED_RELOCATIONS.items() if each.size <= size]
         raise Problem(f"@{name} cannot be used here; expected {' or '.join(fitting) or 'none'}")
     return kind
 

@@ -12,11 +12,9 @@ import attrs
 from ipusim.assembler.objects import OPERAND_RELOCATIONS, Relocation, Section
 from ipusim.isa.arch import Arch
 from ipusim.isa.encoding import decode, destinations
-from ipusim.isa.forms import BUNDLE_BIT, Instruction
+from ipusim.isa.forms import BUNDLE_BIT, BUNDLE_SIZE, WORD_SIZE, Instruction
 from ipusim.isa.syntax import has_spelling
 
-WORD = 4
-BUNDLE = 8
 _ZERO_RUN = re.compile(rb"\0{16,}")  # long enough to be shown as one chunk
 
 
@@ -36,7 +34,7 @@ class Chunk:
     def body(self) -> range:
         """The offsets that it repeats, if it is a rpt."""
         if self.instructions and self.instructions[0].form.mnemonic == "rpt":
-            return range(self.end, self.end + BUNDLE * (self.instructions[0].operands[1] + 1))
+            return range(self.end, self.end + BUNDLE_SIZE * (self.instructions[0].operands[1] + 1))
         return range(0)
 
     @property
@@ -63,7 +61,7 @@ class _Divider:
         offset = 0
         while offset < len(self._data):
             instructions = self._issue(offset) if self._executable else ()
-            size = WORD * len(instructions) or self._data_size(offset)
+            size = WORD_SIZE * len(instructions) or self._data_size(offset)
             yield Chunk(offset, self._data[offset : offset + size], instructions)
             offset += size
 
@@ -71,7 +69,7 @@ class _Divider:
         return min(self._stops[bisect.bisect_right(self._stops, offset)], len(self._data))
 
     def _word(self, offset: int) -> int:
-        return int.from_bytes(self._data[offset : offset + WORD], "little")
+        return int.from_bytes(self._data[offset : offset + WORD_SIZE], "little")
 
     def _issue(self, offset: int) -> tuple[Instruction, ...]:
         main = self._instruction(offset)
@@ -79,14 +77,18 @@ class _Divider:
             return ()
         if not self._word(offset) & BUNDLE_BIT:
             return (main,)
-        second = offset + WORD
+        second = offset + WORD_SIZE
         if second in self._labels or not self._word(second) & BUNDLE_BIT:
             return ()
         aux = self._instruction(second)
         return (main, aux) if aux and _can_bundle(main, aux) else ()
 
     def _instruction(self, offset: int) -> Instruction | None:
-        if offset % WORD or offset >= len(self._data) or self._next_stop(offset) < offset + WORD:
+        if (
+            offset % WORD_SIZE
+            or offset >= len(self._data)
+            or self._next_stop(offset) < offset + WORD_SIZE
+        ):
             return None
         instruction = decode(self._word(offset))
         if instruction is None or instruction.form.since > self._arch.version:
@@ -100,8 +102,8 @@ class _Divider:
             return relocation.kind.size
         stop = self._next_stop(offset)
         if zeros := _ZERO_RUN.match(self._data, offset, stop):
-            return (zeros.end() - offset) // WORD * WORD
-        return min(WORD - offset % WORD, stop - offset)
+            return (zeros.end() - offset) // WORD_SIZE * WORD_SIZE
+        return min(WORD_SIZE - offset % WORD_SIZE, stop - offset)
 
 
 def _can_bundle(main: Instruction, aux: Instruction) -> bool:

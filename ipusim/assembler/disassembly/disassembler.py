@@ -7,30 +7,25 @@ from typing import Literal
 
 import attrs
 
+from ipusim.assembler import limits
 from ipusim.assembler.diagnostics import AssemblyError
-from ipusim.assembler.disassembly.chunks import BUNDLE, WORD, Chunk, divide
+from ipusim.assembler.disassembly.chunks import Chunk, divide
 from ipusim.assembler.linking.linker import prominence
 from ipusim.assembler.objects import (
     DATA_RELOCATIONS,
+    SCALED_RELOCATIONS,
     ObjectFile,
     Relocation,
-    RelocationKind,
     Section,
     Symbol,
 )
 from ipusim.assembler.source import Location
 from ipusim.isa.encoding import decode
-from ipusim.isa.forms import Instruction
+from ipusim.isa.forms import BUNDLE_SIZE, WORD_SIZE, Instruction
 from ipusim.isa.syntax import format_instruction
 
-MAX_BYTES = 2 << 20
-
 _DATA_DIRECTIVES = {1: ".byte", 2: ".short", 4: ".long", 8: ".quad"}
-_VARIANTS = {
-    RelocationKind.R_RELATIVE_16_S2: "@relative@16@s2",
-    RelocationKind.R_18_S2: "@abs18@s2",
-    RelocationKind.R_19_S2: "@abs19@s2",
-}
+_VARIANTS = {kind: f"@{name}" for name, kind in SCALED_RELOCATIONS.items()}
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_.$]|^[0-9$]|^\.?$")
 
 
@@ -48,10 +43,10 @@ class Line:
 
 
 def disassemble(object_file: ObjectFile) -> list[Line]:
-    if sum(len(s.data) for s in object_file.sections if s.allocated) > MAX_BYTES:
+    if sum(len(s.data) for s in object_file.sections if s.allocated) > limits.DISASSEMBLY_BYTES:
         raise AssemblyError(
             f"{object_file.name} is too large to disassemble: it has more than "
-            f"{MAX_BYTES >> 20} MiB of code and data, far more than a tile holds"
+            f"{limits.DISASSEMBLY_BYTES >> 20} MiB of code and data, far more than a tile holds"
         )
     return _Disassembler(object_file).lines()
 
@@ -188,7 +183,7 @@ class _Disassembler:
         layouts = ["{}"] if len(chunk.instructions) == 1 else ["{{ {}", "  {} }}"]
         lines = []
         for half, (instruction, layout) in enumerate(zip(chunk.instructions, layouts, strict=True)):
-            offset = chunk.offset + WORD * half
+            offset = chunk.offset + WORD_SIZE * half
             relocation, info = relocations.get(offset), section.source.get(offset)
             text = format_instruction(
                 instruction,
@@ -201,7 +196,7 @@ class _Disassembler:
                     "code",
                     layout.format(text),
                     section.address + offset,
-                    section.data[offset : offset + WORD],
+                    section.data[offset : offset + WORD_SIZE],
                     location=info.location if info and info.location.line else None,
                     remark=self._remark(instruction),
                 )
@@ -224,7 +219,7 @@ class _Disassembler:
                 text = f"{_DATA_DIRECTIVES[kind.size]} {expression}"
             else:
                 remark = f"needs {kind.name} of {expression}, which no directive makes"
-        elif len(chunk.data) == WORD:
+        elif len(chunk.data) == WORD_SIZE:
             instruction = decode(value) if section.executable else None
             if instruction:
                 remark = f"decodes as {format_instruction(instruction)}"
@@ -280,9 +275,9 @@ def _unplaced_directives(symbol: Symbol) -> Iterator[str]:
 
 
 def _literal_data(data: bytes, section: Section) -> str:
-    if len(data) > BUNDLE or section.zero_filled:
+    if len(data) > BUNDLE_SIZE or section.zero_filled:
         return f".zero {len(data)}"
-    if len(data) == WORD:
+    if len(data) == WORD_SIZE:
         return f".long {int.from_bytes(data, 'little'):#010x}"
     return f".byte {', '.join(f'{byte:#04x}' for byte in data)}"
 
@@ -290,9 +285,9 @@ def _literal_data(data: bytes, section: Section) -> str:
 def _has_valid_repeats(section: Section, chunks: list[Chunk]) -> bool:
     repeatable = {chunk.offset for chunk in chunks if chunk.repeatable}
     return all(
-        section.alignment >= BUNDLE
-        and chunk.end % BUNDLE == 0
-        and repeatable.issuperset(chunk.body[::BUNDLE])
+        section.alignment >= BUNDLE_SIZE
+        and chunk.end % BUNDLE_SIZE == 0
+        and repeatable.issuperset(chunk.body[::BUNDLE_SIZE])
         for chunk in chunks
         if chunk.body
     )

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import attrs
 from elftools.elf.elffile import ELFFile
 
+from ipusim.assembler import limits
 from ipusim.assembler.diagnostics import AssemblyError
 from ipusim.assembler.elf import sidetable
 from ipusim.assembler.elf.format import ARCH_FLAGS, EM_GRAPHCORE_IPU, SectionFlag
@@ -18,8 +19,6 @@ from ipusim.assembler.objects import ObjectFile, Relocation, RelocationKind, Sec
 from ipusim.assembler.source import Location, SourceInfo
 from ipusim.isa.arch import IPU1, Arch
 from ipusim.isa.encoding import decode
-
-MAX_BYTES = 64 << 20  # of the sections and the names, together
 
 _KINDS = {kind.number: kind for kind in RelocationKind}
 _R_NONE = 0
@@ -59,10 +58,12 @@ class _Reader:
     def __init__(self, data: bytes, name: str) -> None:
         self._data = data
         self._name = name
-        self._budget = MAX_BYTES
+        self._budget = limits.ELF_BYTES
         self._headers: list[Any] = []
         self._entries: list[Any] = []  # of the symbol table
         self._relocations: dict[int, list[Any]] = collections.defaultdict(list)
+        if len(data) > limits.FILE_BYTES:
+            raise _Refusal(f"it is larger than the limit of {limits.FILE_BYTES >> 20} MiB")
         with _parsing():
             elf = ELFFile(io.BytesIO(data))
             self._arch = _architecture(elf)
@@ -93,6 +94,11 @@ class _Reader:
                 stored += header["sh_size"]
                 if max(stored, header["sh_offset"] + header["sh_size"]) > len(self._data):
                     raise _Refusal(f"section '{header.name}' runs past the end of the file")
+        tables = (h for h in self._headers if h["sh_type"] in ("SHT_SYMTAB", "SHT_RELA"))
+        if sum(table["sh_size"] // table["sh_entsize"] for table in tables) > limits.ELF_ENTRIES:
+            raise _Refusal(
+                f"it has more symbols and relocations than the limit of {limits.ELF_ENTRIES:,}"
+            )
         for header in self._headers:
             if header["sh_type"] == "SHT_SYMTAB":
                 for entry in header.iter_symbols():
@@ -106,7 +112,7 @@ class _Reader:
     def _spend(self, size: int) -> None:
         self._budget -= size
         if self._budget < 0:
-            raise _Refusal(f"its sections and names take more than {MAX_BYTES >> 20} MiB")
+            raise _Refusal(f"its sections and names take more than {limits.ELF_BYTES >> 20} MiB")
 
     def _contents(self, header: Any) -> bytes:
         if header["sh_type"] == "SHT_NOBITS":

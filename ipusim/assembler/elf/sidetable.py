@@ -24,9 +24,9 @@ class SideTableError(Exception):
 class _Tables:
     def __init__(self) -> None:
         self.locations: list[list[object]] = []
-        self.register_names: list[dict[str, str]] = []
+        self.register_names: list[Mapping[str, str]] = []
         self._location_indices: dict[Location, int] = {}
-        self._name_indices: dict[tuple[tuple[str, str], ...], int] = {}
+        self._name_indices: dict[int, int] = {}  # by identity: many lines share one mapping
 
     def location(self, location: Location | None) -> int | None:
         if location is None:
@@ -40,9 +40,9 @@ class _Tables:
         return self._location_indices[location]
 
     def names(self, names: Mapping[str, str]) -> int:
-        index = self._name_indices.setdefault(tuple(names.items()), len(self.register_names))
+        index = self._name_indices.setdefault(id(names), len(self.register_names))
         if index == len(self.register_names):
-            self.register_names.append(dict(names))
+            self.register_names.append(names)
         return index
 
 
@@ -64,7 +64,7 @@ def dump(object_file: ObjectFile) -> bytes:
         "sections": sections,
         "symbols": symbols,
         "locations": tables.locations,
-        "register_names": tables.register_names,
+        "register_names": [dict(names) for names in tables.register_names],
     }
     return json.dumps(table, separators=(",", ":")).encode()
 

@@ -10,9 +10,9 @@ from ipusim.assembler.contents.values import Evaluator
 from ipusim.assembler.diagnostics import note
 from ipusim.assembler.instructions.words import Word
 from ipusim.assembler.syntax.reporter import Problem, Reporter
+from ipusim.isa.forms import BUNDLE_SIZE as BUNDLE_SIZE
+from ipusim.isa.forms import WORD_SIZE
 
-WORD_SIZE = 4
-BUNDLE_SIZE = 8
 _MOST_BUNDLES = 256
 
 

@@ -15,22 +15,11 @@ from ipusim.assembler.linking.resolver import (
 from ipusim.assembler.objects import ObjectFile, Relocation, Section, Symbol
 from ipusim.assembler.program import PlacedSection, Program
 from ipusim.isa.arch import BANK_SIZE, Arch
+from ipusim.isa.forms import WORD_SIZE
 
-_WORD = 4
 _FETCH_AHEAD = 64  # a data access clashes with a fetch of up to this many bytes past the PC
 
 _SectionKey = tuple[int, int]  # the index of an object, and of one of its sections
-
-
-def link(
-    objects: Sequence[ObjectFile],
-    arch: Arch,
-    *,
-    allow_undefined: bool = False,
-    runtime: AssembleFile | None = None,
-) -> Program:
-    """`runtime` assembles the file of a routine that is called and that no object defines."""
-    return load(join(objects, arch, allow_undefined=allow_undefined, runtime=runtime))
 
 
 def join(
@@ -40,7 +29,10 @@ def join(
     allow_undefined: bool = False,
     runtime: AssembleFile | None = None,
 ) -> ObjectFile:
-    """The objects as one linked object."""
+    """The objects as one linked object.
+
+    `runtime` assembles the file of a routine that is called and that no object defines.
+    """
     _check_inputs(objects, arch)
     if objects and objects[0].linked:
         return objects[0]
@@ -122,7 +114,7 @@ def _lay_out(objects: Sequence[ObjectFile], arch: Arch) -> dict[_SectionKey, int
         end, first_outside = start, None
         for owner, index in keys:
             section = objects[owner].sections[index]
-            alignment = max(section.alignment, _WORD if section.executable else 1)
+            alignment = max(section.alignment, WORD_SIZE if section.executable else 1)
             addresses[owner, index] = _round_up(end, alignment)
             end = addresses[owner, index] + len(section.data)
             if end > limit and not first_outside:

@@ -24,6 +24,7 @@ ASSIGNMENT = "="
 
 LINE_TOO_LONG = f"this line is longer than the limit of {limits.LINE_LENGTH:,} characters"
 
+_LONGEST_KEPT = 500  # of a line as written, which an object stores again for each macro call
 _BLANKS = " \t\f\v"
 _NO_NAMES: Mapping[str, str] = {}
 _QUOTED = rf"{STRING}?|{CHARACTER}"  # a string may lack its end, and then takes all that is left
@@ -64,7 +65,7 @@ def logical_lines(text: str, file: str, parent: Location | None, *, c: bool) -> 
     physical = text.split("\n")
 
     def location(number: int) -> Location:
-        return Location(file, number, physical[number - 1], parent)
+        return Location(file, number, physical[number - 1][:_LONGEST_KEPT], parent)
 
     pieces: list[str] = []  # a comment joins the lines that it spans
     first = opened = 0

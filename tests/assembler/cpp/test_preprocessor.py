@@ -129,3 +129,7 @@ def test_each_word_knows_the_names_of_registers_at_its_line():
     assert first == {"pointer": "m0", "pair": "a0:1", "other": "m0"}
     assert second is first
     assert third == {"pointer": "m11", "pair": "a0:1", "other": "m11"}
+
+
+def test_a_pragma_that_would_change_the_code_is_not_ignored():
+    assert "cannot save and restore" in refusal('#pragma push_macro("A")')

@@ -184,3 +184,7 @@ def test_what_a_compiler_writes_is_accepted():
 )
 def test_refusals(source, message):
     assert message in refusal(source)
+
+
+def test_the_name_of_a_section_is_its_start():
+    assert section_bytes("nop\n.data\n.long .text + 4", ".data") == (0x4C004).to_bytes(4, "little")

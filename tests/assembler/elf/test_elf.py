@@ -8,11 +8,13 @@ import attrs
 import pytest
 
 import ipusim
+from ipusim.assembler import limits
 from ipusim.assembler.disassembly.disassembler import disassemble
 from ipusim.assembler.elf.reader import read_elf
 from ipusim.assembler.elf.writer import write_elf
-from ipusim.assembler.linking.linker import join, link, load
+from ipusim.assembler.linking.linker import join, load
 from ipusim.isa.arch import IPU2
+from tests.support.assembly import link
 from tests.support.objects import VARIED, image, object_of
 
 SAMPLE = Path(__file__).with_name("version1.elf")
@@ -153,6 +155,18 @@ def test_a_linked_file_must_fit_the_tile(address, message):
     sections = (first, attrs.evolve(second, address=address))
     with pytest.raises(ipusim.AssemblyError, match=message):
         read_elf(write_elf(attrs.evolve(linked, sections=sections)), "x")
+
+
+@pytest.mark.parametrize("limit", ["ELF_ENTRIES", "FILE_BYTES"])
+def test_a_file_past_a_limit_is_refused(relocatable, limit, monkeypatch):
+    monkeypatch.setattr(limits, limit, 3)
+    with pytest.raises(ipusim.AssemblyError, match=r"cannot use x\.o: .* than the limit of"):
+        read_elf(write_elf(relocatable), "x.o")
+
+
+def test_a_long_comment_is_not_stored_for_every_call():
+    source = f".macro m\nnop // {'x' * 50_000}\n.endm\n" + "m\n" * 20
+    assert len(write_elf(object_of(source))) < 50_000
 
 
 def test_every_truncation_is_refused(either):

@@ -3,10 +3,11 @@ import struct
 import pytest
 
 import ipusim
-from ipusim.assembler.linking.linker import join, link
+from ipusim.assembler.linking.linker import join
 from ipusim.assembler.objects import ObjectFile, Relocation, RelocationKind, Section
 from ipusim.isa.arch import IPU1, IPU2
 from ipusim.isa.encoding import decode
+from tests.support.assembly import link
 from tests.support.objects import object_of
 
 BASE, DATA = 0x4C000, 0x50000
