@@ -26,6 +26,11 @@ class Arch:
         return self.end - self.base
 
     @property
+    def address_mask(self) -> int:
+        """The bits that a control register keeps of an address."""
+        return (1 << (self.end - 1).bit_length()) - 1
+
+    @property
     def max_repeat(self) -> int:
         return (1 << self.repeat_bits) - 1
 

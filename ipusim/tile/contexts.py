@@ -90,6 +90,7 @@ class Context:
         derived: dict[str, int] = {
             "PC": self.pc,
             "WSR": self.number,
+            "DBG_DATA": contexts[SUPERVISOR].csrs[STORED_CSRS.index("DBG_DATA")].value,
             "VERTEX_BASE": state.m[VERTEX_BASE].value,
             "WORKER_BASE": state.m[WORKER_BASE].value,
             "CTXT_STS": 1 + sum(contexts[n].active << 2 * (n + 1) for n in range(WORKERS)),

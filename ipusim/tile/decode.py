@@ -9,7 +9,6 @@ from ipusim.isa.arch import Arch
 from ipusim.isa.encoding import decode, destinations
 from ipusim.isa.forms import BUNDLE_BIT, Form, Instruction
 from ipusim.isa.meanings import all_meanings
-from ipusim.tile.state import POPULATED
 
 # With one register as both sources, these give a defined result whatever it holds.
 _SELF_CANCELLING = {"sub", "xnor", "xor"}
@@ -68,14 +67,8 @@ def _problem_with(instruction: Instruction, arch: Arch, supervisor: bool) -> str
         return f"only a {form.context} can run this form of {form.mnemonic}"
     if form.mnemonic not in all_meanings():
         return f"the meaning of {form.mnemonic} is not known"
-    loaded = [
-        first + offset
-        for operand, first in zip(form.operands, instruction.operands, strict=True)
-        if operand.written and operand.file == "a" and first < POPULATED["a"]
-        for offset in range(operand.span)
-    ]
-    if len(set(loaded)) < len(loaded):
-        return f"the two destinations of {form.mnemonic} overlap"
+    if len(destinations(instruction)) < sum(op.span for op in form.operands if op.written):
+        return f"two destinations of {form.mnemonic} overlap"
     return None
 
 

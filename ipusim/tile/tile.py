@@ -229,6 +229,7 @@ class Tile:
             if context.number != SUPERVISOR:
                 context.m[WORKER_BASE].value = stack[len(stack) // 2]
         csrs = state.contexts[SUPERVISOR].csrs
+        # Assumption: the workers' exit status starts true, and the rest, `$TILE_ID` too, are zero.
         csrs[STORED_CSRS.index("SSR")].value = 1
         csrs[STORED_CSRS.index("FP_ICTL")].value = self._fp_control
 

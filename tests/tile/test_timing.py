@@ -229,3 +229,8 @@ def test_a_relaunch_costs_more_the_more_workers_finish_last():
     assert period(0) == 114
     # With all six, the supervisor's loop waits for a slot: launch, work, nops, branch and sync.
     assert period(*range(6)) == 6 + 17 * 6 + 12 + 6 + 7
+
+
+def test_a_slow_half_hides_the_penalty_of_its_branch():
+    body = ".align 8\n{bri 1f; f32sqrt $a0, $azero}\n%s1: {nop; fnop}"
+    assert slots(body % "nop\n") == slots(body % "")

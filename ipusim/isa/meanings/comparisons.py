@@ -65,6 +65,8 @@ def _extreme(m: Machine, format: Format, x: Value, y: Value, largest: bool) -> V
     x_nan, y_nan = format.is_nan(x), format.is_nan(y)
     invalid = format.is_signalling(x) | format.is_signalling(y)
     number = select(x_nan, y, select(y_nan, x, ordinary))
+    # Assumption: two quiet NaNs give the fixed one, as the manual says of every NaN that is made.
+    # Its formal semantics hand the first of them on.
     general = select(invalid | x_nan & y_nan, format.nan, number)
     return settle(m, x_nan | y_nan, ordinary, general, invalid=invalid)
 

@@ -27,7 +27,7 @@ def _loads(mnemonic: str, item: Type, what: str, *, extend: str = "") -> None:
 
     def load_step(m: Machine, d: Register, base: Value, delta: Register, step: Value) -> None:
         delta.set(delta.value + step * size)
-        d.set(fetch(m, base + delta.value))  # last, so that it wins if `d` is `delta`
+        d.set(fetch(m, base + delta.value))
 
     load.__doc__ = f"Load {what} from base + delta + {size} * offset."
     load_step.__doc__ = f"Load {what} from base + delta, then add {size} * step to delta."

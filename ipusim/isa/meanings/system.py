@@ -48,6 +48,8 @@ _access("u", "upper")
 
 
 def _write(m: Machine, name: str, x: Value) -> None:
+    if name == "CCCSLOAD" or name in _WORKER_BASES:
+        x &= m.arch.address_mask
     if name in ("TAS", "CCCSLOAD"):
         m.csr(name).set(x)
     elif name in _WRITABLE:

@@ -140,7 +140,7 @@ def _of_halves(mnemonic: str, name: str, function: Function) -> None:
         numbers = _round_to_odd(select(exact > _BEYOND_HALVES, _BEYOND_HALVES, exact))
         invalid = has_invalid_half(x) | (finite & (numbers != numbers)).any()
         result = half_result(m, numbers, invalid=invalid, stochastic=False)
-        # Assumption: the logarithm of zero saturates as an overflow does, with no flag but DIV0.
+        # The logarithm of zero saturates as an overflow does, with no flag but DIV0.
         pole = numbers == -math.inf
         general = select(pole & ~overflows_to_nan(m), HALF.sign | LARGEST_HALF, result)
         d.set(settle(m, pole, result, general, divide_by_zero=pole))

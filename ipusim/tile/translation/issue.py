@@ -44,7 +44,7 @@ def translate(
         start = m.tile.supervisor_done.get()
         end = now + timing.supervisor_duration(patterns[0].form, m.taken)
     else:
-        start, end = now, now + (slots + _landing_slots(m)).to(U64) * timing.SLOT
+        start, end = now, now + maximum(slots, 1 + _landing_slots(m)).to(U64) * timing.SLOT
 
     m.commit()
     next_pc = _advance(m)

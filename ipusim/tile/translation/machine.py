@@ -176,11 +176,14 @@ class TileMachine:
     def register(self, file: str, first: Value, span: int) -> Register:
         cells = getattr(self.context, file)
         written = select(first < POPULATED[file], first, DISCARD)
-        sources = [Words.of(cells[first + n]) for n in range(span)]
+        read = [first + n for n in range(span)]
+        if span == 4:  # the last quad is a constant zero, though $a12 and $a13 alone are not
+            read = [select(read[-1] > FIRST_ZERO[file], FIRST_ZERO[file], n) for n in read]
+        sources = [Words.of(cells[n]) for n in read]
         targets = [Words.of(cells[written + n]) for n in range(span)]
         if written.known() == DISCARD:
             targets = []
-        if (first >= FIRST_ZERO[file]).known():
+        if (read[0] >= FIRST_ZERO[file]).known():
             return _Register(self, span, constant(U32 * span, 0), targets)
         return _Register(self, span, sources, targets)
 
@@ -192,7 +195,8 @@ class TileMachine:
         elif name.startswith("WORKER"):
             cell = self.tile.contexts[int(name[len("WORKER")])].m[WORKER_BASE]
         else:
-            cell = self.context.csrs[STORED_CSRS.index(name)]
+            owner = self.tile.contexts[SUPERVISOR] if name == "DBG_DATA" else self.context
+            cell = owner.csrs[STORED_CSRS.index(name)]
         return self._stored(Words.of(cell) if name in SHADOWED_CSRS else Words(cell.value), 1)
 
     def stored_csr(self, name: str, context: Place | None = None) -> Place:
@@ -309,8 +313,9 @@ class TileMachine:
 
         def start() -> None:
             self.at.progress.repeat_count.put(count)
-            self.context.repeat_first.put(self.next_pc)
-            self.context.repeat_end.put(end)
+            with self.code.when(count != 0):
+                self.context.repeat_first.put(self.next_pc)
+                self.context.repeat_end.put(end)
 
         self.effects.append(start)
 
@@ -330,6 +335,8 @@ class TileMachine:
         return (other.active.get() != 0) | (other.progress.clock.get() > self.now)
 
     def launch(self, worker: Value, entry: Value, vertex: Value) -> None:
+        vertex &= self.arch.address_mask
+
         def start() -> None:
             other, cycle = self.tile.contexts[worker], timing.first_issue(worker, self.now)
             other.active.put(1)

@@ -121,3 +121,27 @@ def test_a_worker_cannot_change_the_format_of_the_weights():
 @pytest.mark.parametrize("line", ["sync 3", "sync 0", "put 0xa0, $mzero"])
 def test_what_needs_other_tiles_stops_the_run(line):
     assert "a single tile is modelled" in str(fault(supervisor(line)))
+
+
+def test_the_last_quad_is_a_defined_zero():
+    outcome = run("f32v4tof16 $a0:1, $a12:15")
+    assert (outcome["a0"], outcome["a1"], outcome.kinds) == (0, 0, [])
+
+
+def test_all_contexts_share_the_debug_word():
+    body = "setzi $m1, 77; put $DBG_DATA, $m1; setzi $m1, work; runall $m1, $m0, 0; sync 2"
+    assert run(supervisor(body, "get $m2, $DBG_DATA"))["m2"] == 77
+
+
+@pytest.mark.parametrize(("arch", "kept"), [("ipu1", 0x7FFF8), ("ipu2", 0xFFFF8)])
+def test_control_registers_keep_only_the_bits_of_an_address(arch, kept):
+    body = """ldconst $m2, 0xFFFFFFF8; put $WORKER0_BASE, $m2; put $CCCSLOAD, $m2
+        get $m3, $CCCSLOAD; setzi $m1, work; runall $m1, $m2, 0; sync 2"""
+    outcome = run(supervisor(body, "mov $m0, $mvertex_base; mov $m1, $mworker_base", arch))
+    assert outcome["m0"] == outcome["m1"] == outcome.tile.contexts[6].register("m3")[0] == kept
+
+
+def test_a_repeat_of_no_passes_leaves_the_last_bounds():
+    loop = ".align 8\n{rpt %d, 0; fnop}\n{nop; fnop}\n"
+    outcome = run(f"{loop % 1}get $m0, $REPEAT_FIRST\n{loop % 0}get $m1, $REPEAT_FIRST")
+    assert outcome["m0"] == outcome["m1"]

@@ -44,8 +44,18 @@ def test_loads_scale_their_offset_and_step(load, size, expected):
         assert outcome["m1"] == delta
 
 
-def test_a_load_into_its_own_pointer_leaves_the_data():
-    assert run("ld32 $m0, $mvertex_base, 0; ld32step $m0, $mzero, $m0+=, 1", x=words(5))["m0"] == 5
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "ld32step $m0, $mvertex_base, $m0+=, 1",
+        "ldz16step $mzero, $mvertex_base, $mzero+=, 1",
+        "ldd16a32 $a0, $m0++, $m1, $m0@",
+        "ldb16b16 $a0:1, $m1, $m0++, $m0>>",
+        "ld2x64pace $azeros, $azeros, $m0:1+=, $mzero, 0",
+    ],
+)
+def test_no_instruction_may_write_a_register_twice(instruction):
+    assert "overlap" in str(fault(instruction))
 
 
 def test_stores():
