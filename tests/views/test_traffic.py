@@ -1,4 +1,6 @@
 from ipusim.isa.arch import IPU21
+from ipusim.isa.encoding import encode
+from ipusim.isa.forms import Instruction
 from ipusim.isa.table import FORMS
 from ipusim.tile.decode import decode_group
 from ipusim.tile.translation.handlers import group_handler
@@ -15,7 +17,9 @@ def test_a_mnemonic_spells_the_bytes_that_its_meaning_moves(monkeypatch):
 
     monkeypatch.setattr(TileMachine, "access", access)
     for form in (form for form in FORMS if form.pipe == "main"):
-        word = form.fixed | (form.operands[0].pack(2) if form.operands[0].span < 4 else 0)
+        # Destinations may not overlap, so each register operand gets a pair of its own.
+        operands = tuple(2 * n if 0 < op.span < 4 else 0 for n, op in enumerate(form.operands))
+        word = encode(Instruction(form, operands))
         supervisor = form.context == "supervisor"
         group = decode_group(IPU21.base, (word, 0), IPU21, supervisor=supervisor)
         assert group.problem is None

@@ -10,8 +10,7 @@ from ipusim.assembler.contents.values import Evaluator
 from ipusim.assembler.diagnostics import note
 from ipusim.assembler.instructions.words import Word
 from ipusim.assembler.syntax.reporter import Problem, Reporter
-from ipusim.isa.forms import BUNDLE_SIZE as BUNDLE_SIZE
-from ipusim.isa.forms import WORD_SIZE
+from ipusim.isa.forms import BUNDLE_SIZE, WORD_SIZE
 
 _MOST_BUNDLES = 256
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 import attrs
 
-from ipusim.assembler.instructions.repeats import BUNDLE_SIZE
 from ipusim.isa.arch import WORKERS
+from ipusim.isa.forms import BUNDLE_SIZE
 from ipusim.tile.state import SUPERVISOR
 from ipusim.views.profile.costs import Group, Profile, total
 from ipusim.views.profile.traffic import bytes_moved

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 
 import attrs
 
-from ipusim.assembler.instructions.repeats import BUNDLE_SIZE
 from ipusim.isa.arch import WORKERS
+from ipusim.isa.forms import BUNDLE_SIZE
 from ipusim.tile import events
 from ipusim.tile.contexts import Context
 from ipusim.tile.reports import TileFault

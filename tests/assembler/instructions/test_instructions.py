@@ -142,7 +142,10 @@ def test_the_checks_of_rpt_can_be_turned_off_anywhere():
         (".warn_on_invalid_bundles\n{ nop ; nop }", "both use the main pipe"),
         ("setzi $m0, big\n.set big, 1 << 20", "1048576 does not fit in its 20-bit field"),
         (".align 8\nnop\nrpt 1, 256", "is cut to 0"),
-        (".align 8\nnop\nrpt 1, 1\n{ rpt 1, 0 ; fnop }", "inside the body of another"),
+        (
+            ".align 8\nnop\nrpt 1, 1\n{ rpt 1, 0 ; fnop }\n{ nop ; fnop }",
+            "inside the body of another",
+        ),
         (".data\nnop", "the section .data is not executable"),
     ],
 )
