@@ -76,7 +76,7 @@ def _complain(message: str) -> None:
     from ipusim.views.spelling import printable
 
     message = "\n".join(map(printable, message.split("\n")))
-    labelled = "error: " in message.partition("\n")[0]
+    labelled = any(label in message.partition("\n")[0] for label in ("error: ", "warning: "))
     click.echo(message if labelled else f"error: {message}", err=True)
 
 

@@ -69,6 +69,11 @@ def test_a_warning_is_shown_once_as_a_compiler_shows_it():
     assert done.stderr.count("warning: mind") == 1
 
 
+def test_a_warning_before_an_error_keeps_its_place_in_front():
+    Path("k.S").write_text('.warning "mind"\nfoo\n')
+    assert process("asm", "k.S").stderr.startswith("k.S:1:1: warning: mind\n")
+
+
 def test_list_shows_the_bundled_codelets():
     folders = sorted(path.parent.name for path in ROOT.glob("codelets/*/*.py"))
     assert [codelet["name"] for codelet in ipusim_json("list")["codelets"]] == folders
