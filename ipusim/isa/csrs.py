@@ -10,6 +10,7 @@ from ipusim.isa.arch import WORKERS, Arch
 Space = Literal["lower", "upper", "weights"]
 
 ESR = 1 << 19  # the bit of $FP_CTL that asks for stochastic rounding
+TRAPS = 0b111  # the bits that make its three exceptions trap
 UNITS_PER_SET = 8
 WEIGHTS_PER_UNIT = 4
 

@@ -12,7 +12,7 @@ _FIELD_BITS = 20
 class Origin(enum.IntEnum):
     """The kind of origin. Zero, in the memory plane, means that the word was never given."""
 
-    MEMORY = 1  # the word's address, and that of the load
+    MEMORY = 1  # the first undefined byte's address, and that of the load
     RACE = 2  # the same, and the word's `writer`
     M_REGISTER = 3  # its number
     A_REGISTER = 4

@@ -63,6 +63,21 @@ def test_undefined_bits_that_do_not_matter(source):
     assert not run(source, x=words(1, 2)).kinds
 
 
+def test_garbage_is_followed_through_arithmetic_that_the_worker_has_made_safe():
+    add, strict = "f32add $a0, $a1, $a1\n", {"fp_control": "strict"}
+    safe = "uput $FP_CTL, $azero\n" + add
+    assert run(add, options=strict).kinds == ["uninitialised"]
+    assert not run(safe, options=strict).kinds
+    kept = run(safe + X + "st32 $a0, $m0, 0", options=strict, x=words(1))
+    assert "is left in x[0]; it came from $a1" in str(only_finding(kept))
+
+
+@pytest.mark.parametrize("given", [1, 2, 3])
+def test_a_word_that_is_partly_given_is_named_by_its_first_missing_byte(given):
+    outcome = run(X + "ld32 $m1, $m0, 0" + BRANCH, x=(np.zeros(given, np.uint8), {"align": 4}))
+    assert "(just past the end of x), which nothing wrote" in str(only_finding(outcome))
+
+
 def test_an_output_starts_undefined_and_scratch_may_stay_so():
     copy = X + "ld32 $m1, $m0, 1; st32 $m1, $m0, 0"
     assert run(copy, x=(words(1, 2), {"access": "out"})).kinds == ["uninitialised"]

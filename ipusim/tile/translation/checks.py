@@ -11,9 +11,17 @@ import attrs
 from ipusim.ir.code import Function, Place
 from ipusim.ir.types import U32, U64, Type
 from ipusim.ir.values import Value, concat, constant, maximum, select, unlikely
+from ipusim.isa.csrs import TRAPS
 from ipusim.isa.machine import Use
 from ipusim.tile.origins import KIND_SHIFT, Origin, pack_origin
-from ipusim.tile.state import EPOCH_STEP, NO_WRITE_SHIFT, PEERS_SHIFT, TWO_WORDS_SHIFT, Note
+from ipusim.tile.state import (
+    EPOCH_STEP,
+    NO_WRITE_SHIFT,
+    PEERS_SHIFT,
+    SUPERVISOR,
+    TWO_WORDS_SHIFT,
+    Note,
+)
 from ipusim.tile.translation.definedness import Definedness
 from ipusim.tile.translation.machine import Mode, Position, TileMachine, Words
 
@@ -51,6 +59,12 @@ def _origin_among(sources: Sequence[_Source], value: Value) -> Value:
     return origin
 
 
+def _defined_bytes(undefined: Value) -> Value:
+    """How many bytes come before the first that has an undefined bit."""
+    lows = ((1 << bits) - 1 for bits in range(8, undefined.type.bits, 8))
+    return sum(((undefined & low == 0).to(U32) for low in lows), constant(U32, 0))
+
+
 class CheckedMachine(TileMachine):
     def __init__(self, code: Function, mode: Mode, at: Position, now: Value) -> None:
         super().__init__(code, mode, at, now)
@@ -76,11 +90,17 @@ class CheckedMachine(TileMachine):
             # Either outcome of a race is a proper number, and cannot trap as garbage can. Pipelined
             # loops feed in such values and drop the results, so these are followed further.
             sources = [source.unless_raced() for source in sources]
-            raced, undefined = undefined, _undefined_by(sources, value)
-            self._track(used, raced & ~undefined, self._origin(value))
+            followed = undefined
+            undefined = select(self._has_switched_traps_off(), 0, _undefined_by(sources, value))
+            self._track(used, followed & ~undefined, self._origin(value))
         with self.code.when(unlikely(undefined)):
             self.note(Note.UNDEFINED, purpose, _origin_among(sources, value))
         return used
+
+    def _has_switched_traps_off(self) -> Value:
+        """A worker that never had them on may still meet them under Poplar."""
+        given = self.stored_csr("FP_ICTL", self.tile.contexts[SUPERVISOR]).get()
+        return (given & TRAPS != 0) & (self.stored_csr("FP_CTL").get() & TRAPS == 0)
 
     def _shadow(self, words: Words) -> tuple[Place, Place] | None:
         if words.shadow:
@@ -116,7 +136,8 @@ class CheckedMachine(TileMachine):
             undefined |= raced.to(type * 1, signed=True)
             for lane in range(len(value)):
                 only = constant(type, [-(n == lane) for n in range(len(value))])
-                origin = self._memory_origin(address + 4 * lane, raced[lane])
+                first = address + 4 * lane + _defined_bytes(undefined[lane])
+                origin = self._memory_origin(first, raced[lane])
                 self._track(value, undefined & only, origin)
         marks |= self.context.peers.get() << NO_WRITE_SHIFT
         self.effects.append(lambda: self.code.write(self.plane("marks", first_word), marks))
