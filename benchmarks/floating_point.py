@@ -97,12 +97,12 @@ def seconds_per_bundle(instruction, *, checks, fp_control=0):
 
 
 def main(wanted):
-    empty = seconds_per_bundle("fnop", checks=False)
     print(f"{'':16}{'M bundles/s':>12}{'times fnop':>12}{'with checks':>13}{'with ESR':>10}")
     for instruction in INSTRUCTIONS:
         mnemonic = instruction.split()[0]
         if wanted and mnemonic not in wanted:
             continue
+        empty = seconds_per_bundle("fnop", checks=False)  # each time, as a machine's speed drifts
         plain = seconds_per_bundle(instruction, checks=False)
         checked = seconds_per_bundle(instruction, checks=True)
         noisy = seconds_per_bundle(instruction, checks=False, fp_control=STOCHASTIC)
