@@ -29,6 +29,8 @@ def print_verdict(console: Console, verdict: Verdict) -> None:
         console.print(f"and {counted(more, 'more buffer')} with wrong elements")
     for finding in verdict.findings:
         _print_report(console, str(finding), "bold yellow")
+    if (verdict.fault or verdict.mismatches) and any(f.kind == "race" for f in verdict.findings):
+        console.print("after a race, only --engine reference keeps the hardware's order of events")
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:

@@ -111,6 +111,12 @@ def test_a_wrong_call_exits_2_and_says_why(arguments, message):
     assert message in ipusim("run", *arguments.split(), status=2)
 
 
+def test_a_wrong_result_beside_a_race_points_to_the_engine_that_keeps_order():
+    folder = write_codelet({"add $m3, $m3, $m3": "add $m3, $m3, 1"})
+    assert "--engine reference" in ipusim("run", folder, "--workers", 2, status=1)
+    assert "--engine reference" not in ipusim("run", folder, status=1)
+
+
 @pytest.mark.parametrize(
     ("edits", "message"),
     [
