@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ipusim.cli.options import pairs
+from ipusim.cli.options import PATH, check_output, pairs
 
 if TYPE_CHECKING:
     from ipusim.assembler.objects import ObjectFile
 
 _LINKED_NAME = Path("a.out")
-PATH = click.Path(path_type=Path)
 
 
 def source_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -61,7 +60,7 @@ def command(
     if expand_only and (relocatable or listing):
         raise click.UsageError("-E stops before there is any code, so it excludes -c and --listing")
     if expand_only:
-        _check_outputs([output] if output else [], sources)
+        check_output(output, sources)
         _expand(sources, output, options)
         return
 
@@ -73,7 +72,10 @@ def command(
         outputs = []
     else:
         outputs = [Path(f"{s.stem}.o") for s in sources] if relocatable else [_LINKED_NAME]
-    _check_outputs(outputs, sources)
+    for index, path in enumerate(outputs):
+        if path in outputs[:index]:
+            raise click.UsageError(f"two of the sources would both be written to {path}")
+        check_output(path, sources)
 
     objects = _assemble(sources, options)
     if not relocatable:
@@ -92,18 +94,6 @@ def command(
 
         for object_file in objects:
             print_listing(make_console(), object_file)
-
-
-def _check_outputs(outputs: Sequence[Path], sources: Sequence[Path]) -> None:
-    for index, output in enumerate(outputs):
-        if output in outputs[:index]:
-            raise click.UsageError(f"two of the sources would both be written to {output}")
-        if output.is_dir():
-            raise click.UsageError(f"cannot write {output}: it is a folder")
-        if not output.parent.is_dir():
-            raise click.UsageError(f"cannot write {output}: there is no folder {output.parent}")
-        if output.exists() and any(s.exists() and s.samefile(output) for s in sources):
-            raise click.UsageError(f"{output} is an input, and would be overwritten")
 
 
 def _expand(sources: Sequence[Path], output: Path | None, options: dict[str, Any]) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ipusim.cli.asm import PATH, source_options
+from ipusim.cli.asm import source_options
+from ipusim.cli.options import PATH
 
 
 @click.command("disasm")

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ def _option(*names: str, parse: Callable[[Any], Any] | None = None, **settings: 
     return names[-1], click.option(*names, callback=callback, **settings)
 
 
-_PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path)
 
 # By the name of the field of ipusim.verify.target.Request that each one sets.
 _OPTIONS = dict(
@@ -60,13 +60,13 @@ _OPTIONS = dict(
         _option(
             "--source",
             "sources",
-            type=_PATH,
+            type=PATH,
             multiple=True,
             metavar="FILE",
             help="Assembly to use in place of the codelet's own. Repeatable.",
         ),
         _option(
-            "-I", "include", type=_PATH, multiple=True, metavar="DIR", help="Search for headers."
+            "-I", "include", type=PATH, multiple=True, metavar="DIR", help="Search for headers."
         ),
         _option(
             "-D",
@@ -146,6 +146,18 @@ _OPTIONS = dict(
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise click.UsageError(f"cannot write {output}: it is a folder")
+    if not output.parent.is_dir():
+        raise click.UsageError(f"cannot write {output}: there is no folder {output.parent}")
+    if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+        raise click.UsageError(f"{output} is an input, and would be overwritten")
 
 
 def stdout_kept_clear() -> contextlib.AbstractContextManager[object]:

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, json_option, stdout_kept_clear, takes_target
+from ipusim.cli.options import (
+    TARGET_HELP,
+    check_output,
+    json_option,
+    stdout_kept_clear,
+    takes_target,
+)
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -31,7 +37,7 @@ if TYPE_CHECKING:
 @json_option
 def command(request: "Request", above: float, svg: Path | None, as_json: bool) -> None:
     """Show where one run's cycles go: by line, label, loop and worker."""
-    from ipusim.verify.target import resolve
+    from ipusim.verify.target import open_target
     from ipusim.views.console import make_console, print_json
     from ipusim.views.picture import save_picture
     from ipusim.views.profile.costs import Profile
@@ -39,7 +45,9 @@ def command(request: "Request", above: float, svg: Path | None, as_json: bool) -
     from ipusim.views.verdict import print_verdict, verdict_json
 
     with stdout_kept_clear():
-        scenario = resolve(request)
+        target = open_target(request)
+        check_output(svg, target.files)
+        scenario = target.scenario()
     verdict = scenario.load(tally=True).judge()
     profile = verdict.result and Profile.of(scenario.program, scenario.case.symbol, verdict.result)
     if profile:

@@ -95,6 +95,12 @@ class Target:
     cases: int | None = None  # the codelet's wishes for a campaign
     max_cycles: int | None = None
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """What it is read from, apart from headers."""
+        script = [Path(self.suite.script.path)] if isinstance(self.suite, Generated) else []
+        return (Path(self.request.target), *script, *self.build.sources)
+
     def entries(self, program: Program) -> tuple[list[str], list[str]]:
         """Of the entries that were asked for, those that `program` has, and those it lacks."""
         symbols = self.suite.symbols

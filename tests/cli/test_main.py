@@ -74,6 +74,15 @@ def test_a_warning_before_an_error_keeps_its_place_in_front():
     assert process("asm", "k.S").stderr.startswith("k.S:1:1: warning: mind\n")
 
 
+@pytest.mark.parametrize("command", ["run double -o", "trace double -o", "profile double --svg"])
+@pytest.mark.parametrize("name", ["double.S", "codelet.py"])
+def test_no_command_writes_over_what_it_reads(command, name):
+    path = write_codelet() / name
+    before = path.read_text()
+    assert f"{path} is an input" in ipusim(*command.split(), path, status=2)
+    assert path.read_text() == before
+
+
 def test_list_shows_the_bundled_codelets():
     folders = sorted(path.parent.name for path in ROOT.glob("codelets/*/*.py"))
     assert [codelet["name"] for codelet in ipusim_json("list")["codelets"]] == folders
