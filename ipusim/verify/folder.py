@@ -60,6 +60,8 @@ class Script:
             numbers, cause = [error.lineno], error.msg
         if not isinstance(error, UsageError):
             cause = f"{type(error).__name__}: {cause}".removesuffix(": ")
+        if isinstance(error, ModuleNotFoundError):
+            cause += "; a codelet's Python is one file, which can import only what is installed"
         if not numbers or not numbers[-1]:
             return f"{self.path}: {activity}: {cause}"
         line = "".join(self.text.split("\n")[numbers[-1] - 1 : numbers[-1]]).strip()

@@ -122,6 +122,7 @@ def test_a_wrong_result_beside_a_race_points_to_the_engine_that_keeps_order():
     [
         ({"def reference(x):": "def reference(x)"}, "py:10: while loading: SyntaxError: expected"),
         ({"import numpy": "import nunpy"}, "py:2: while loading: ModuleNotFoundError"),
+        ({"import numpy": "import helper"}, "one file, which can import only what is installed"),
         ({"import numpy as np": "exit(0)"}, "py:2: while loading: SystemExit"),
         ({'"ONE_PTR"': '"ONEPTR"'}, "py:5: while loading: there is no layout 'ONEPTR'; did you"),
         ({"codelet = ": "kodelet = "}, "must set `codelet = ipusim.Codelet(...)`"),
