@@ -82,11 +82,14 @@ def afresh(measure, job, paths, include=(), cache=None):
 
 def scaling(folder):
     print(f"{'statements':>10}{'seconds':>10}{'us each':>10}{'peak MiB':>10}{'bytes each':>12}")
-    costs = []
-    for count in (5_000, 15_000, 50_000):
-        path = folder / f"generated{count}.S"
+    paths = {count: folder / f"generated{count}.S" for count in (5_000, 15_000, 50_000)}
+    for count, path in paths.items():
         path.write_text(generated(count))
-        spent, peak = afresh(seconds, whole, [path]), afresh(peak_bytes, whole, [path])
+    # The best of several rounds, since a machine's speed drifts.
+    rounds = [{n: afresh(seconds, whole, [path]) for n, path in paths.items()} for _ in range(5)]
+    costs = []
+    for count, path in paths.items():
+        spent, peak = min(times[count] for times in rounds), afresh(peak_bytes, whole, [path])
         costs.append((spent / count, peak / count))
         print(
             f"{count:10}{spent:10.2f}{1e6 * spent / count:10.1f}"
