@@ -16,6 +16,10 @@ def context_name(context: int) -> str:
     return "supervisor" if context == SUPERVISOR else f"worker {context}"
 
 
+def short_name(context: int | None) -> str:
+    return "" if context is None else "sup" if context == SUPERVISOR else f"w{context}"
+
+
 @attrs.frozen
 class Site:
     """An instruction, and the context that ran it."""

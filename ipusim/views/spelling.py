@@ -1,6 +1,4 @@
-"""How the views spell a user's text, a context, and bits that are undefined."""
-
-from ipusim.tile.state import SUPERVISOR
+"""How the views spell a user's text, and bits that are undefined."""
 
 
 def printable(text: str) -> str:
@@ -8,10 +6,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else "\ufffd" for c in text.expandtabs())
-
-
-def short_name(context: int | None) -> str:
-    return "" if context is None else "sup" if context == SUPERVISOR else f"w{context}"
 
 
 def masked_digits(bits: int, undefined: int, width: int, base: str = "x") -> str:

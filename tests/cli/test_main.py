@@ -25,9 +25,9 @@ def process(*arguments, flags=(), stdout=subprocess.PIPE):
     return subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True, timeout=60)
 
 
-def imported_by(*arguments):
+def imported_by(*arguments, status=0):
     done = process(*arguments, flags=["-X", "importtime"])
-    assert done.returncode == 0
+    assert done.returncode == status
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
@@ -35,6 +35,13 @@ def test_help_imports_nothing_heavy():
     imported = imported_by("--help")
     assert "click" in imported
     assert not imported & {"numpy", "rich", "llvmlite"}
+
+
+def test_an_assembly_error_is_reported_without_numpy():
+    Path("k.S").write_text("foo\n")
+    imported = imported_by("asm", "k.S", status=1)
+    assert "pyparsing" in imported
+    assert "numpy" not in imported
 
 
 def test_a_second_run_imports_neither_the_assembler_nor_the_shrinker():

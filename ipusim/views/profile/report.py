@@ -10,6 +10,7 @@ from rich.text import Text
 
 from ipusim.assembler.source import Location
 from ipusim.isa.arch import WORKERS
+from ipusim.tile.reports import short_name
 from ipusim.verify.case import Case
 from ipusim.verify.scenario import Scenario
 from ipusim.views.bars import bar
@@ -19,7 +20,7 @@ from ipusim.views.profile.source import heat, known_text, print_source, share
 from ipusim.views.profile.traffic import LOAD_LIMIT, STORE_LIMIT
 from ipusim.views.run import heading
 from ipusim.views.sources import statement
-from ipusim.views.spelling import printable, short_name
+from ipusim.views.spelling import printable
 from ipusim.views.verdict import counted
 
 _BAR_WIDTH = 20

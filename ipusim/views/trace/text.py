@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from ipusim.tile.reports import short_name
 from ipusim.verify.scenario import Loaded
-from ipusim.views.spelling import printable, short_name
+from ipusim.views.spelling import printable
 from ipusim.views.trace.rows import VERSION, Fold, Note, Row
 
 

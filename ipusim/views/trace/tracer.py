@@ -17,11 +17,10 @@ from ipusim.isa.arch import WORKERS
 from ipusim.isa.forms import BUNDLE_SIZE
 from ipusim.tile import events
 from ipusim.tile.contexts import Context
-from ipusim.tile.reports import TileFault
+from ipusim.tile.reports import TileFault, short_name
 from ipusim.tile.state import CONTEXTS, SUPERVISOR
 from ipusim.verify.scenario import Scenario, Verdict
 from ipusim.views.labels import Labels
-from ipusim.views.spelling import short_name
 from ipusim.views.trace.rows import Fold, Note, Row, Step, Vertex
 from ipusim.views.trace.wording import Wording
 
