@@ -5,9 +5,13 @@ import functools
 import sys
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from ipusim.verify.scenario import Scenario
+    from ipusim.verify.target import Request
 
 Command = Callable[..., Any]
 
@@ -163,6 +167,16 @@ def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
 def stdout_kept_clear() -> contextlib.AbstractContextManager[object]:
     """What a codelet's Python prints goes to standard error, and so stays out of any JSON."""
     return contextlib.redirect_stdout(sys.stderr)
+
+
+def one_run(request: "Request", output: Path | None) -> "Scenario":
+    """What a command is to run, once it is known that its output may be written."""
+    from ipusim.verify.target import open_target
+
+    with stdout_kept_clear():
+        target = open_target(request)
+        check_output(output, target.files)
+        return target.scenario()
 
 
 def takes_target(without: Collection[str] = ()) -> Callable[[Command], Command]:

@@ -7,13 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import (
-    TARGET_HELP,
-    check_output,
-    json_option,
-    stdout_kept_clear,
-    takes_target,
-)
+from ipusim.cli.options import TARGET_HELP, json_option, one_run, takes_target
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -37,17 +31,13 @@ if TYPE_CHECKING:
 @json_option
 def command(request: "Request", above: float, svg: Path | None, as_json: bool) -> None:
     """Show where one run's cycles go: by line, label, loop and worker."""
-    from ipusim.verify.target import open_target
     from ipusim.views.console import make_console, print_json
     from ipusim.views.picture import save_picture
     from ipusim.views.profile.costs import Profile
     from ipusim.views.profile.report import print_profile, profile_json
     from ipusim.views.verdict import print_verdict, verdict_json
 
-    with stdout_kept_clear():
-        target = open_target(request)
-        check_output(svg, target.files)
-        scenario = target.scenario()
+    scenario = one_run(request, svg)
     verdict = scenario.load(tally=True).judge()
     profile = verdict.result and Profile.of(scenario.program, scenario.case.symbol, verdict.result)
     if profile:

@@ -5,13 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import (
-    TARGET_HELP,
-    check_output,
-    json_option,
-    stdout_kept_clear,
-    takes_target,
-)
+from ipusim.cli.options import TARGET_HELP, json_option, one_run, takes_target
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -30,14 +24,10 @@ if TYPE_CHECKING:
 def command(request: "Request", output: Path | None, as_json: bool) -> None:
     """Run one case, and show its inputs, outputs and cycles."""
     from ipusim.cli.values import save
-    from ipusim.verify.target import open_target
     from ipusim.views.console import make_console, print_json
     from ipusim.views.run import print_run, run_json
 
-    with stdout_kept_clear():
-        target = open_target(request)
-        check_output(output, target.files)
-        loaded = target.scenario().load()
+    loaded = one_run(request, output).load()
     verdict = loaded.judge()
     if output and not verdict.fault:
         save(output, loaded.outputs())

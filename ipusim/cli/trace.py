@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ipusim.cli.options import TARGET_HELP, check_output, integer, stdout_kept_clear, takes_target
+from ipusim.cli.options import TARGET_HELP, integer, one_run, takes_target
 
 if TYPE_CHECKING:
     from ipusim.verify.target import Request
@@ -86,7 +86,6 @@ def command(
     A terminal gets a table. A pipe or a file gets a stable text form, made for diff.
     """
     from ipusim.files import replacing
-    from ipusim.verify.target import open_target
     from ipusim.views.console import make_console
     from ipusim.views.trace.output import print_trace, write_events
     from ipusim.views.trace.tracer import Selection, Tracer
@@ -95,10 +94,7 @@ def command(
     as_events = output is not None and output.suffix.lower() == ".json"
     if as_events and side_by_side:
         raise click.UsageError("--side-by-side is a view for reading, and cannot be JSON")
-    with stdout_kept_clear():
-        target = open_target(request)
-        check_output(output, target.files)
-        scenario = target.scenario()
+    scenario = one_run(request, output)
     tracer = Tracer(scenario, Selection(contexts, cycles, labels, fold=not no_fold))
     if output is None:
         print_trace(sys.stdout, tracer, side_by_side)
