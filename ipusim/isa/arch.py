@@ -7,6 +7,11 @@ from ipusim.errors import UsageError, did_you_mean
 WORKERS = 6
 BANK_SIZE = 0x4000
 ADDRESS_BITS = 21
+FETCH_AHEAD = {False: 16, True: 64}  # bytes past the program counter: worker, supervisor
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
 
 
 @attrs.frozen(cache_hash=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from ipusim.errors import UsageError
-from ipusim.isa.arch import BANK_SIZE, Arch
+from ipusim.isa.arch import BANK_SIZE, Arch, round_up
 
 PADDING = 128  # bytes on each side of a buffer, for pipelined loops to read into
 _SCATTER_TRIES = 64
@@ -25,10 +25,6 @@ class Request:
     align: int
     interleaved: bool = False
     avoided_banks: frozenset[int] = frozenset()
-
-
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
 
 
 def banks_of(arch: Arch, start: int, end: int) -> frozenset[int]:

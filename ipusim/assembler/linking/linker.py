@@ -14,10 +14,8 @@ from ipusim.assembler.linking.resolver import (
 )
 from ipusim.assembler.objects import ObjectFile, Relocation, Section, Symbol
 from ipusim.assembler.program import PlacedSection, Program
-from ipusim.isa.arch import BANK_SIZE, Arch
+from ipusim.isa.arch import BANK_SIZE, FETCH_AHEAD, Arch, round_up
 from ipusim.isa.forms import WORD_SIZE
-
-_FETCH_AHEAD = 64  # a data access clashes with a fetch of up to this many bytes past the PC
 
 _SectionKey = tuple[int, int]  # the index of an object, and of one of its sections
 
@@ -93,10 +91,6 @@ def _check_inputs(objects: Sequence[ObjectFile], arch: Arch) -> None:
             )
 
 
-def _round_up(address: int, alignment: int) -> int:
-    return address + -address % alignment
-
-
 def _lay_out(objects: Sequence[ObjectFile], arch: Arch) -> dict[_SectionKey, int]:
     """The address of each section that takes memory, in address order."""
     code: list[_SectionKey] = []
@@ -115,7 +109,7 @@ def _lay_out(objects: Sequence[ObjectFile], arch: Arch) -> dict[_SectionKey, int
         for owner, index in keys:
             section = objects[owner].sections[index]
             alignment = max(section.alignment, WORD_SIZE if section.executable else 1)
-            addresses[owner, index] = _round_up(end, alignment)
+            addresses[owner, index] = round_up(end, alignment)
             end = addresses[owner, index] + len(section.data)
             if end > limit and not first_outside:
                 first_outside = f"section {section.name} of {objects[owner].name}"
@@ -127,7 +121,8 @@ def _lay_out(objects: Sequence[ObjectFile], arch: Arch) -> dict[_SectionKey, int
         return end
 
     code_end = place(code, arch.base, arch.interleaved_base, "code")
-    data_start = min(_round_up(code_end + _FETCH_AHEAD, BANK_SIZE), arch.interleaved_base)
+    fetch_end = code_end + max(FETCH_AHEAD.values())  # data clashes with a fetch in its bank
+    data_start = min(round_up(fetch_end, BANK_SIZE), arch.interleaved_base)
     groups = sorted(data, key=lambda group: group[0])
     place([key for group in groups for key in data[group]], data_start, arch.end, "data")
     return addresses

@@ -14,12 +14,12 @@ import attrs
 from ipusim.ir.code import LOCALS, Address, Function, Place
 from ipusim.ir.types import BOOL, U32
 from ipusim.ir.values import FALSE, Value, concat, constant, unlikely
-from ipusim.isa.arch import BANK_SIZE
+from ipusim.isa.arch import BANK_SIZE, FETCH_AHEAD
 from ipusim.tile.decode import Group
 from ipusim.tile.state import POPULATED, ContextState, Progress, TileState
 from ipusim.tile.translation import timing
 from ipusim.tile.translation.issue import translate
-from ipusim.tile.translation.machine import FETCH_AHEAD, SPACES, Mode, Position, TileMachine
+from ipusim.tile.translation.machine import SPACES, Mode, Position, TileMachine
 
 _MOST_GROUPS = 300  # room for the longest `rpt` body
 _WORDS_COMPARED_AT_ONCE = 8

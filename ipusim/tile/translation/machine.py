@@ -10,7 +10,7 @@ import attrs
 from ipusim.ir.code import Address, Function, Place
 from ipusim.ir.types import U32, U64, Type
 from ipusim.ir.values import FALSE, TRUE, Value, concat, constant, minimum, select, unlikely
-from ipusim.isa.arch import BANK_SIZE, WORKERS, Arch
+from ipusim.isa.arch import BANK_SIZE, FETCH_AHEAD, WORKERS, Arch
 from ipusim.isa.csrs import ESR
 from ipusim.isa.machine import Fault, Register, Use
 from ipusim.tile.state import (
@@ -33,7 +33,6 @@ from ipusim.tile.state import (
 from ipusim.tile.translation import timing
 
 SPACES = ("context", "tile", "memory", "tally")
-FETCH_AHEAD = {False: 16, True: 64}  # bytes past the program counter: worker, supervisor
 _AT_LAUNCH = {"FP_CTL": "FP_ICTL", "FP_NFMT": "FP_INFMT", "FP_SCL": "FP_ISCL"}
 
 
